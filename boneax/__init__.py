@@ -1,0 +1,3 @@
+"""Bone image classification in JAX."""
+
+__version__ = "0.1.0"
