@@ -1,0 +1,1 @@
+"""Stages that learn from a table of features."""

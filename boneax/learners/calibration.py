@@ -1,0 +1,35 @@
+"""Scores into probabilities: softmax(scale · scores + offset), which for two classes is Platt's sigmoid."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+from scipy import optimize, special
+
+
+def fit(scores: Float[ArrayLike, "rows classes"], labels: Int[ArrayLike, " rows"]) -> dict[str, np.ndarray]:
+    """Minimise cross-entropy. `scores` must come from a model that did not train on these rows."""
+    scores, labels = np.asarray(scores, np.float64), np.asarray(labels)
+    rows, classes = scores.shape
+    spread = scores.std(axis=1).mean() or 1.0
+    scores = scores / spread
+    # Platt's soft targets keep the scale finite when the scores separate the classes.
+    doubt = (1 / (np.bincount(labels, minlength=classes)[labels] + classes))[:, None]
+    targets = doubt + np.eye(classes)[labels] * (1 - classes * doubt)
+
+    def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        log_probabilities = special.log_softmax(parameters[0] * scores + parameters[1:], axis=1)
+        error = np.exp(log_probabilities) - targets
+        gradient = np.r_[np.sum(error * scores), error.sum(axis=0)]
+        return -np.sum(targets * log_probabilities) / rows, gradient / rows
+
+    # A positive scale: calibration may flatten the scores' order but never reverse it.
+    bounds = [(1e-3, None)] + [(None, None)] * classes
+    best = optimize.minimize(loss_and_gradient, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds).x
+    return {"scale": np.asarray(best[0] / spread, np.float32), "offset": best[1:].astype(np.float32)}
+
+
+def apply(params: Mapping[str, Any], scores: Float[ArrayLike, "rows classes"]) -> Float[Array, "rows classes"]:
+    return jax.nn.softmax(params["scale"] * scores + params["offset"][None, :], axis=-1)
