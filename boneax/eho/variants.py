@@ -1,0 +1,52 @@
+"""Variants by name, and the check that a herd suits one."""
+
+from dataclasses import replace
+
+from jaxtyping import PRNGKeyArray, ScalarLike
+
+from boneax.eho import draws
+from boneax.eho.herd import Herd, Positions, Variant
+from boneax.eho.ours import adaptive
+from boneax.eho.paper import published
+from boneax.eho.strategies import from_evosax
+
+
+def _anywhere(key: PRNGKeyArray, herd: Herd) -> tuple[Positions, None]:
+    fraction = draws.uniform(key, *herd.position.shape)
+    return herd.lower[None] + (herd.upper - herd.lower)[None] * fraction, None
+
+
+VARIANTS = {"adaptive": adaptive(), "published": published(), "random": Variant(_anywhere)}
+
+
+def get_variant(
+    variant: str | Variant, *, alpha: ScalarLike | None = None, beta: ScalarLike | None = None
+) -> Variant:
+    """The variant that a name stands for, or the one given, with another α or β if wanted."""
+    if isinstance(variant, str) and variant.startswith("evosax:"):
+        variant = from_evosax(variant.removeprefix("evosax:"))
+    elif isinstance(variant, str):
+        variant = VARIANTS.get(variant, variant)
+    if not isinstance(variant, Variant):
+        raise ValueError(
+            f"{variant!r} is not an EHO variant: use {', '.join(VARIANTS)}, evosax:NAME or an eho.Variant."
+        )
+    return replace(
+        variant, alpha=variant.alpha if alpha is None else alpha, beta=variant.beta if beta is None else beta
+    )
+
+
+def check_herd(clans: int, clan_size: int, elites: int, variant: str | Variant = "adaptive") -> None:
+    """Raise ValueError if the herd is too small for its elites or its operators. Compiles nothing."""
+    smallest_clan = get_variant(variant).smallest_clan
+    if clans < 1:
+        raise ValueError(f"A herd cannot have {clans} clans: use 1 or more.")
+    if clan_size < smallest_clan:
+        raise ValueError(
+            f"A clan of {clan_size} is too small for this variant: use a clan size of {smallest_clan} or more."
+        )
+    if not 0 <= elites < clans * clan_size:
+        raise ValueError(
+            f"A herd of {clans} × {clan_size} elephants cannot keep {elites} elites: "
+            f"use 0 to {clans * clan_size - 1} elites, or a larger herd."
+        )
