@@ -1,0 +1,1 @@
+"""Filters and measurements on arrays of pixels. Nothing here touches a file."""
