@@ -2,34 +2,44 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
 
 Advance = Callable[[int], None]
 Display = Callable[[str, int], AbstractContextManager[Advance]]
 
-_display: ContextVar[Display | None] = ContextVar("display", default=None)
+# Plain stacks, not context variables: JAX runs host callbacks on threads of its own.
+_displays: list[Display] = []
+_open_tasks: list[Advance] = []
 
 
 @contextmanager
 def shown_by(display: Display) -> Iterator[None]:
     """Send the progress of everything inside the block to `display(description, total)`."""
-    token = _display.set(display)
+    _displays.append(display)
     try:
         yield
     finally:
-        _display.reset(token)
+        _displays.pop()
 
 
 def is_shown() -> bool:
-    return _display.get() is not None
+    return bool(_displays)
 
 
 @contextmanager
 def task(description: str, total: int) -> Iterator[Advance]:
     """Yield a function to call with the number of steps just finished."""
-    display = _display.get()
-    if display is None:
+    if not _displays:
         yield lambda steps: None
-    else:
-        with display(description, total) as advance:
+        return
+    with _displays[-1](description, total) as advance:
+        _open_tasks.append(advance)
+        try:
             yield advance
+        finally:
+            _open_tasks.remove(advance)
+
+
+def tick(*_: object) -> None:
+    """Advance the innermost task. Compiled loops call this one function, so a new task is no new program."""
+    for advance in _open_tasks[-1:]:
+        advance(1)

@@ -9,10 +9,15 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from scipy import optimize, special
 
 
-def fit(scores: Float[ArrayLike, "rows classes"], labels: Int[ArrayLike, " rows"]) -> dict[str, np.ndarray]:
+def fit(
+    scores: Float[ArrayLike, "rows classes"],
+    labels: Int[ArrayLike, " rows"],
+    weights: Float[np.ndarray, " rows"] | None = None,
+) -> dict[str, np.ndarray]:
     """Minimise cross-entropy. `scores` must come from a model that did not train on these rows."""
     scores, labels = np.asarray(scores, np.float64), np.asarray(labels)
     rows, classes = scores.shape
+    share = (np.ones(rows) / rows if weights is None else weights / weights.sum())[:, None]
     spread = scores.std(axis=1).mean() or 1.0
     scores = scores / spread
     # Platt's soft targets keep the scale finite when the scores separate the classes.
@@ -20,10 +25,12 @@ def fit(scores: Float[ArrayLike, "rows classes"], labels: Int[ArrayLike, " rows"
     targets = doubt + np.eye(classes)[labels] * (1 - classes * doubt)
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        log_probabilities = special.log_softmax(parameters[0] * scores + parameters[1:], axis=1)
-        error = np.exp(log_probabilities) - targets
-        gradient = np.r_[np.sum(error * scores), error.sum(axis=0)]
-        return -np.sum(targets * log_probabilities) / rows, gradient / rows
+        scale, offset = parameters[0], parameters[1:]
+        log_probabilities = special.log_softmax(scale * scores + offset, axis=1)
+        error = share * (np.exp(log_probabilities) - targets)
+        # A unit normal prior on the offsets keeps a handful of rows from moving the boundaries.
+        loss = -np.sum(share * targets * log_probabilities) + offset @ offset / (2 * rows)
+        return loss, np.r_[np.sum(error * scores), error.sum(axis=0) + offset / rows]
 
     # A positive scale: calibration may flatten the scores' order but never reverse it.
     bounds = [(1e-3, None)] + [(None, None)] * classes

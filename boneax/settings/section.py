@@ -12,6 +12,7 @@ def setting(
     default: Any,
     help: str,
     *,
+    flag: str = "",
     choices: Sequence[str] = (),
     at_least: float | None = None,
     above: float | None = None,
@@ -21,7 +22,8 @@ def setting(
     """A dataclass field that becomes a flag. The limits apply to each item of a tuple."""
     limits = {"at least": at_least, "above": above, "at most": at_most, "below": below}
     limits = {word: limit for word, limit in limits.items() if limit is not None}
-    return dataclasses.field(default=default, metadata={"help": help, "choices": choices, "limits": limits})
+    metadata = {"help": help, "flag": flag, "choices": choices, "limits": limits}
+    return dataclasses.field(default=default, metadata=metadata)
 
 
 _WITHIN = {"at least": float.__ge__, "above": float.__gt__, "at most": float.__le__, "below": float.__lt__}
@@ -35,7 +37,7 @@ class Flag(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Section:
-    """Settings that belong together. A field's flag is `prefix` and its name; sections nest."""
+    """Settings that belong together. Sections nest. A field's flag is `prefix` and its name, or its `flag`."""
 
     prefix: ClassVar[str] = ""
 
@@ -47,7 +49,7 @@ class Section:
                     _check(self._flag_name(field), item, field.metadata)
 
     def _flag_name(self, field: dataclasses.Field) -> str:
-        return self.prefix + field.name
+        return field.metadata.get("flag") or self.prefix + field.name
 
     def flags(self) -> Iterator[Flag]:
         for field in dataclasses.fields(self):
