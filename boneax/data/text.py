@@ -1,0 +1,31 @@
+"""How names that people type are compared and shown."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+
+def folded(text: str) -> str:
+    """Without letter case, stray spaces, or the way that a system composes accents."""
+    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+
+
+def compact(text: str) -> str:
+    """Letters and digits alone, so that `Patient ID` is `patient_id`."""
+    return "".join(filter(str.isalnum, folded(text)))
+
+
+def one_spelling(values: Sequence[str]) -> list[str]:
+    """Give values that differ only in case or spacing their commonest spelling."""
+    counts = Counter(values)
+    commonest: dict[str, str] = {}
+    for value, _ in counts.most_common():
+        commonest.setdefault(folded(value), " ".join(value.split()))
+    spelling = {value: commonest[folded(value)] for value in counts}
+    return [spelling[value] for value in values]
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """The first few names, for a one-line message."""
+    shown = ", ".join(" ".join(name.split())[:80] for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
