@@ -1,0 +1,152 @@
+"""The layers that the families share.
+
+Variables are flat dictionaries under PyTorch's names: a module's path, joined by dots, is the name of its
+tensors in the checkpoint. The collections are
+
+- `params` and `batch_stats`: the weights. Batch norm trains when `batch_stats` is mutable;
+- `batch`: while training, `mask`, which is 1 for each real image and 0 for padding;
+- `winograd`: transformed kernels, for a frozen network;
+- `blueprint`: when mutable, layers write down the tensors that they need, and read none.
+"""
+
+import dataclasses
+import math
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from flax.core import Scope
+from jax import Array
+
+from boneax.backbones.convolution import Maps, Pair, convolve
+
+Activations = dict[str, Array]
+
+STATISTICS = ("running_mean", "running_var")
+MOMENTUM = 0.1  # PyTorch's: the share of a running statistic that each batch replaces
+RELU_GAIN = math.sqrt(2)
+RESIDUAL_SCALE = 0.25  # random residual branches start small, or their variances would compound
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class Tensor:
+    """A tensor that a network needs, and the normal distribution of its random start."""
+
+    shape: tuple[int, ...]
+    mean: float
+    std: float
+
+
+class Layer(nn.Module):
+    @property
+    def root(self) -> Scope:
+        assert self.scope is not None
+        return self.scope.root
+
+    @nn.nowrap
+    def full_name(self, name: str) -> str:
+        return ".".join((*self.path, name))
+
+    @nn.nowrap
+    def tensor(self, name: str, shape: tuple[int, ...], *, mean: float = 0.0, std: float = 0.0) -> Array:
+        if self.is_mutable_collection("blueprint"):
+            self.root.put_variable("blueprint", self.full_name(name), Tensor(shape, mean, std))
+            return jnp.zeros(shape, jnp.float32)
+        return self.root.get_variable("batch_stats" if name in STATISTICS else "params", self.full_name(name))
+
+    @nn.nowrap
+    def per_channel(self, name: str, x: Array, *, mean: float = 0.0) -> Array:
+        """A vector over the last axis of `x`, shaped to broadcast against it."""
+        return jax.lax.expand_dims(self.tensor(name, x.shape[-1:], mean=mean), range(x.ndim - 1))
+
+
+class Network(Layer):
+    """Maps normalised images to `stage1`, `stage2`, …, `feature_map` and `features`."""
+
+    smallest_side: ClassVar[int] = 1
+    cpu_batch: ClassVar[int] = 4  # images of 224×224 a call: few enough for activations to stay in cache
+
+    @property
+    def width(self) -> int:
+        """The number of features."""
+        raise NotImplementedError
+
+    @nn.nowrap
+    def pooled(self, stages: list[Maps], feature_map: Maps) -> Activations:
+        feature_map = self.perturb("feature_map", feature_map)
+        return named(stages, feature_map, feature_map.mean((1, 2)))
+
+
+def named(stages: list[Maps], feature_map: Maps, features: Array) -> Activations:
+    numbered = {f"stage{number}": stage for number, stage in enumerate(stages, 1)}
+    return numbered | {"feature_map": feature_map, "features": features}
+
+
+class Conv(Layer):
+    channels: int
+    size: int | Pair = 1
+    stride: int = 1
+    padded: bool = True
+    depthwise: bool = False
+    bias: bool = False
+    gain: float = RELU_GAIN
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        rows, columns = (self.size, self.size) if isinstance(self.size, int) else self.size
+        inputs = 1 if self.depthwise else x.shape[-1]
+        std = self.gain / math.sqrt(rows * columns * inputs)
+        kernel = self.tensor("weight", (rows, columns, inputs, self.channels), std=std)
+        padding = (rows // 2, columns // 2) if self.padded else (0, 0)
+        x = convolve(
+            x, kernel, self.stride, padding, self.root.get_variable("winograd", self.full_name("weight"))
+        )
+        return x + self.per_channel("bias", x) if self.bias else x
+
+
+class BatchNorm(Layer):
+    """As `torch.nn.BatchNorm2d`, over the real images of a padded batch."""
+
+    epsilon: float = 1e-5
+    initial_scale: float = 1.0
+
+    @nn.compact
+    def __call__(self, x: Maps) -> Maps:
+        mean, variance = self.per_channel("running_mean", x), self.per_channel("running_var", x, mean=1.0)
+        if self.is_mutable_collection("batch_stats"):
+            running = mean, variance
+            mean, variance, unbiased = _moments(x, self.root.get_variable("batch", "mask"))
+            for name, old, new in zip(STATISTICS, running, (mean, unbiased), strict=True):
+                updated = (1 - MOMENTUM) * old + MOMENTUM * new
+                self.root.put_variable("batch_stats", self.full_name(name), updated.ravel())
+        scale = self.per_channel("weight", x, mean=self.initial_scale)
+        return _normalised(x, mean, variance, scale, self.per_channel("bias", x), self.epsilon)
+
+
+@jax.jit
+def _moments(x: Maps, mask: Array) -> tuple[Array, Array, Array]:
+    count = mask.sum() * x.shape[1] * x.shape[2]
+
+    def total(values: Maps) -> Array:
+        return (values.sum((1, 2), keepdims=True) * mask[:, None, None, None]).sum(0, keepdims=True)
+
+    mean = total(x) / count
+    squares = total(jnp.square(x - mean))
+    return mean, squares / count, squares / jnp.maximum(count - 1, 1)
+
+
+@jax.jit
+def _normalised(x: Maps, mean: Array, variance: Array, scale: Array, bias: Array, epsilon: float) -> Maps:
+    return (x - mean) * (scale * jax.lax.rsqrt(variance + epsilon)) + bias
+
+
+def max_pool(x: Maps, size: int, *, padding: int = 0) -> Maps:
+    return nn.max_pool(x, (size, size), (2, 2), [(padding, padding)] * 2)
+
+
+def blueprint(network: Network) -> dict[str, Tensor]:
+    """The tensors that a network needs. This traces it, and computes nothing."""
+    image = jax.ShapeDtypeStruct((1, network.smallest_side, network.smallest_side, 3), jnp.float32)
+    return jax.eval_shape(lambda x: network.apply({}, x, mutable="blueprint")[1]["blueprint"], image)
