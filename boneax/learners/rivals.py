@@ -107,8 +107,9 @@ def _train_logistic(data: _Training, cost: float) -> tuple[Params, Callable]:
     params = {"weights": weights, "bias": bias}
     if len(seen) == 1:
         return params, lambda rows: data.widen(np.ones((len(rows), 1)))
-    model = LogisticRegression(C=cost, class_weight=data.class_weight, max_iter=300)
-    model.fit(data.features, data.labels)
+    model = LogisticRegression(class_weight=data.class_weight, max_iter=300)
+    # Weighting every row by C is the same problem, and scikit-learn 1.10 deprecates the argument `C`.
+    model.fit(data.features, data.labels, sample_weight=np.full(len(data.labels), cost))
     scored = seen[-len(model.coef_) :]  # Of two classes, only the second has a logit.
     weights[:, scored], bias[scored] = model.coef_.T, model.intercept_
     return params, lambda rows: data.widen(model.predict_proba(rows))
