@@ -14,7 +14,7 @@ from boneax.eho.box import Box, make_box
 from boneax.eho.herd import Herd, Position, Positions, Scores, Variant
 from boneax.eho.variants import check_herd, get_variant
 
-WARM_SPREAD = (0.01, 0.3)  # how far the nearest and the farthest of a warm herd may stray, in box widths
+WARM_SPREAD = (0.001, 0.3)  # how far the nearest and the farthest of a warm herd may stray, in box widths
 
 
 class State(NamedTuple):
@@ -110,6 +110,11 @@ def _optimizer(box: Box, variant: Variant, clans: int, clan_size: int, elites: i
         herd = jax.lax.cond(state.herd.generation == 0, begin, advance)
         herd = herd.replace(generation=state.herd.generation + 1)
         asked, memory = variant.ask(ask_key, herd)
+        if asked.shape != state.asked.shape:
+            raise ValueError(
+                f"The variant asked for positions of shape {asked.shape}, not {state.asked.shape}: "
+                "return one for every elephant."
+            )
         winner = jnp.argmin(fitness)
         best = jnp.where(fitness[winner] < state.best_fitness, state.asked[winner], state.best)
         best_fitness = jnp.minimum(fitness[winner], state.best_fitness)

@@ -1,6 +1,8 @@
 """Variants by name, and the check that a herd suits one."""
 
+import math
 from dataclasses import replace
+from numbers import Real
 
 from jaxtyping import PRNGKeyArray, ScalarLike
 
@@ -31,9 +33,11 @@ def get_variant(
         raise ValueError(
             f"{variant!r} is not an EHO variant: use {', '.join(VARIANTS)}, evosax:NAME or an eho.Variant."
         )
-    return replace(
-        variant, alpha=variant.alpha if alpha is None else alpha, beta=variant.beta if beta is None else beta
-    )
+    alpha, beta = variant.alpha if alpha is None else alpha, variant.beta if beta is None else beta
+    for name, value in {"α": alpha, "β": beta}.items():
+        if isinstance(value, Real) and not 0 <= float(value) < math.inf:
+            raise ValueError(f"EHO's {name} is {value}: use a finite number, 0 or more.")
+    return replace(variant, alpha=alpha, beta=beta)
 
 
 def check_herd(clans: int, clan_size: int, elites: int, variant: str | Variant = "adaptive") -> None:
@@ -43,7 +47,7 @@ def check_herd(clans: int, clan_size: int, elites: int, variant: str | Variant =
         raise ValueError(f"A herd cannot have {clans} clans: use 1 or more.")
     if clan_size < smallest_clan:
         raise ValueError(
-            f"A clan of {clan_size} is too small for this variant: use a clan size of {smallest_clan} or more."
+            f"A clan of {clan_size} is too small for this variant: use clans of {smallest_clan} or more."
         )
     if not 0 <= elites < clans * clan_size:
         raise ValueError(
