@@ -12,7 +12,7 @@ from boneax.anfis import layers
 from boneax.anfis.layers import Config, Params
 
 _GRID = np.linspace(-8, 8, 641, dtype=np.float32)
-_LEVELS = {"low": -0.5, "medium": 0.5, "high": np.inf}  # each level's upper end, in the model's units
+_LEVELS = {"low": -0.5, "typical": 0.5, "high": np.inf}  # each level's upper end, in the model's units
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class RuleBase:
             (True, True): "any value",
             (True, False): f"below {high:.3g}",
             (False, True): f"above {low:.3g}",
-            (False, False): f"{low:.3g} to {high:.3g}",
+            (False, False): f"{(low + high) / 2:.4g} ± {(high - low) / 2:.3g}",
         }[inside[0] == 0, inside[-1] == len(_GRID) - 1]
         hedge = self.hedges[rule, column]
         adverb = "somewhat " if hedge < 0.75 else "very " if hedge > 1.5 else ""

@@ -13,6 +13,7 @@ def setting(
     help: str,
     *,
     flag: str = "",
+    repeatable: bool = False,
     choices: Sequence[str] = (),
     at_least: float | None = None,
     above: float | None = None,
@@ -22,7 +23,7 @@ def setting(
     """A dataclass field that becomes a flag. The limits apply to each item of a tuple."""
     limits = {"at least": at_least, "above": above, "at most": at_most, "below": below}
     limits = {word: limit for word, limit in limits.items() if limit is not None}
-    metadata = {"help": help, "flag": flag, "choices": choices, "limits": limits}
+    metadata = {"help": help, "flag": flag, "repeatable": repeatable, "choices": choices, "limits": limits}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -33,6 +34,7 @@ class Flag(NamedTuple):
     name: str
     value: Any
     field: dataclasses.Field
+    section: str
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Section:
             if isinstance(value, Section):
                 yield from value.flags()
             else:
-                yield Flag(self._flag_name(field), value, field)
+                yield Flag(self._flag_name(field), value, field, self.__doc__ or "")
 
     def as_flags(self) -> dict[str, Any]:
         return {flag.name: flag.value for flag in self.flags()}

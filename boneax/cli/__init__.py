@@ -1,0 +1,1 @@
+"""The command line: flags, progress bars and what the terminal shows."""

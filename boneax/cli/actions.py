@@ -1,0 +1,77 @@
+"""Each command's work and what it prints. Importing this imports JAX."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import boneax
+from boneax.cli import display
+from boneax.errors import UsageError
+from boneax.report import study as study_report
+from boneax.report import tables
+from boneax.run import prediction, study, summary, training
+from boneax.settings.commands import Prediction, Study, Training
+
+MOST_NOTES = 8
+
+
+def choose_device(device: str) -> None:
+    boneax.configure()
+    if device == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    if device == "gpu" and jax.default_backend() != "gpu":
+        raise UsageError("--device=gpu, but JAX finds no GPU: install the cuda12 extra, or give --device=cpu.")
+
+
+def _scores(metrics: Mapping[str, Any]) -> None:
+    split = f" {tables.split_in_words(metrics['split'])}." if "split" in metrics else ""
+    positive = f" Positive class: {metrics['positive']}." if metrics["positive"] else ""
+    print(f"{'SYNTHETIC DATA. ' * metrics['synthetic']}{metrics['test']['n']} test rows.{split}{positive}\n")
+    display.table(tables.headline(metrics))
+    if variants := metrics.get("variants"):
+        if variants[0]["count"] > 1:
+            print(f"Mean ± SD over {variants[0]['count']} {variants[0]['over']}:")
+        display.table(tables.variants(variants))
+
+
+def _close(folder: Path, name: str = "report.html") -> None:
+    print(f"Ran on {summary.environment()['device']}. {'Report' if name.endswith('html') else 'Wrote'}: {folder / name}")
+
+
+def train(system: str, settings: Training) -> None:
+    if settings.dry_run:
+        with display.progress_shown():
+            preview = training.preview(settings)
+        print(f"{preview['rows']} rows. Columns: {', '.join(preview['columns']) or 'none but the label'}.")
+        print(f"{tables.split_in_words(preview['split'])}.\n")
+        display.table(tables.folds(preview["split"]))
+        display.notes(preview["notes"])
+        return
+    with display.progress_shown():
+        finished = training.train(system, settings)
+    _scores(finished.metrics)
+    notes = finished.metrics["notes"]
+    display.notes(notes if len(notes) <= MOST_NOTES else [*notes[:MOST_NOTES], "the report has more."])
+    _close(finished.folder)
+
+
+def predict(settings: Prediction) -> None:
+    with display.progress_shown():
+        done = prediction.predict(settings)
+    display.table(tables.Table(["Predicted", "Rows"], [[name, str(count)] for name, count in done.counts.items()]))
+    if done.metrics:
+        _scores(done.metrics)
+    display.notes(done.notes)
+    _close(done.folder, "report.html" if done.metrics else "predictions.csv")
+    if done.skipped:
+        raise UsageError(f"{len(done.skipped)} files could not be used: see {done.folder / 'skipped.csv'}.")
+
+
+def compare_optimisers(settings: Study) -> None:
+    with display.progress_shown():
+        done = study.run(settings)
+    print(f"Median best fitness. + is significantly better than {done.metrics['reference']}, − worse.\n")
+    display.table(study_report.table(done.metrics))
+    _close(done.folder)

@@ -1,0 +1,57 @@
+"""`boneax COMMAND --flag=value …`, which `python -m train.COMMAND` calls too."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from boneax import systems
+from boneax.cli import flags
+from boneax.errors import UsageError
+from boneax.settings.commands import Command, Prediction, Study, Training
+
+COMMANDS: dict[str, tuple[str, Command]] = {
+    **{name: (getattr(systems, name).__doc__, Training(recipe=recipe)) for name, recipe in systems.RECIPES.items()},
+    "predict": ("Classify new images or rows with a saved model.", Prediction()),
+    "eho": ("Compare optimisers on test functions.", Study()),
+}
+_HELP = {"--help", "-h", "--helpfull", "--helpshort"}
+
+
+def _run(name: str, arguments: Sequence[str]) -> None:
+    if name not in COMMANDS:
+        raise UsageError(f"There is no command '{name}': choose from {', '.join(COMMANDS)}.")
+    description, defaults = COMMANDS[name]
+    if _HELP.intersection(arguments):
+        print(f"{description}\n\n{flags.manual(defaults)}")
+        return
+    settings = flags.parse(defaults, arguments)
+    from boneax.cli import actions  # only now, so that help and wrong flags need no JAX
+
+    sys.path.append("")  # for module:name; last, so that the user's files hide no library
+    actions.choose_device(settings.device)
+    if isinstance(settings, Training):
+        actions.train(name, settings)
+    elif isinstance(settings, Prediction):
+        actions.predict(settings)
+    elif isinstance(settings, Study):
+        actions.compare_optimisers(settings)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit status: 0, 1 for something that the user can mend, or 130 after Ctrl-C."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    if name in _HELP:
+        print("Usage: boneax COMMAND [--help] [--flag=value …]\n")
+        print("\n".join(f"  {command:<9}{description}" for command, (description, _) in COMMANDS.items()))
+        return 0
+    try:
+        _run(name, rest)
+    except (UsageError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped. A training run resumes if it is given the same --out.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,24 @@
+"""The XLA settings and the compilation cache that the commands use."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+# XLA prefers 256-bit vectors even where the CPU has 512.
+_XLA_FLAGS = {"--xla_cpu_prefer_vector_width": "512"}
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("BONEAX_CACHE") or platformdirs.user_cache_dir("boneax")).expanduser()
+
+
+def configure() -> None:
+    """Call this before the first computation. What you have set yourself is left as it is."""
+    import jax
+
+    given = os.environ.get("XLA_FLAGS", "")
+    os.environ["XLA_FLAGS"] = " ".join([given, *(f"{k}={v}" for k, v in _XLA_FLAGS.items() if k not in given)]).strip()
+    if not jax.config.values["jax_compilation_cache_dir"]:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

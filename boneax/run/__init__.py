@@ -1,0 +1,1 @@
+"""What the commands do: split, fit, score, compare and write, once for all systems."""

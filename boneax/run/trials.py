@@ -1,0 +1,70 @@
+"""Fit and score every variant on every fold of every seed, resuming from the folds that are done."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boneax import progress
+from boneax.evaluation.metrics import Scored, pooled
+from boneax.evaluation.splits import Fold
+from boneax.run.folder import Folder
+from boneax.run.partition import Partition
+from boneax.run.variants import Variant
+from boneax.settings.recipe import Recipe
+from boneax.systems.fitting import Fitted, Fitter
+
+
+class Outcome(NamedTuple):
+    """Of one fold."""
+
+    train: Scored
+    test: Scored
+    chosen: dict[str, float]
+    curves: list[tuple[str, dict[str, Any]]]
+
+
+class Trial(NamedTuple):
+    """One variant with one seed."""
+
+    partition: Partition
+    outcomes: list[Outcome]
+
+    @property
+    def train(self) -> Scored:
+        return pooled([outcome.train for outcome in self.outcomes])
+
+    @property
+    def test(self) -> Scored:
+        return pooled([outcome.test for outcome in self.outcomes])
+
+
+def _outcome(fitted: Fitted, labels: np.ndarray, fold: Fold) -> Outcome:
+    probabilities, predicted = fitted.model.classify(fitted.features)
+    scored = Scored(labels, predicted, probabilities.astype(np.float64))
+    return Outcome(scored.take(fold.train), scored.take(fold.test), fitted.chosen, fitted.curves)
+
+
+def run(fitter: Fitter, plans: Mapping[Variant, list[Partition]], folder: Folder) -> dict[Variant, list[Trial]]:
+    """Variants that have a fold in common are fitted one after another, so that they share its stages."""
+    jobs: dict[tuple, list[tuple[Recipe, Fold, Trial]]] = {}
+    trials = {variant: [Trial(partition, []) for partition in plan] for variant, plan in plans.items()}
+    for variant, own in trials.items():
+        for trial in own:
+            for number, fold in enumerate(trial.partition.folds):
+                key = (variant.split, trial.partition.kind, trial.partition.seed, number)
+                jobs.setdefault(key, []).append((variant.recipe, fold, trial))
+    queue = list(itertools.chain.from_iterable(jobs.values()))
+    with progress.task("Folds", len(queue)) as advance:
+        for number, (recipe, fold, trial) in enumerate(queue):
+            if (stored := folder.recall(f"fold {number}")) is not None:
+                train, test = (Scored(*map(np.array, part)) for part in stored[:2])
+                outcome = Outcome(train, test, *stored[2:])
+            else:
+                fitted = fitter.fit(recipe, trial.partition.seed, fold.train, trial.partition.groups)
+                outcome = _outcome(fitted, fitter.labels, fold)
+                folder.remember(f"fold {number}", outcome)
+            trial.outcomes.append(outcome)
+            advance(1)
+    return trials

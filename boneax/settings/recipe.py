@@ -1,0 +1,58 @@
+"""A system's stages and their settings: prepare → extract → reduce → classify → decide."""
+
+from dataclasses import dataclass
+
+from boneax.errors import UsageError
+from boneax.settings.fuzzy import Anfis
+from boneax.settings.section import Section, setting
+from boneax.settings.stages import Decision, Gabor, Median, Network, Projection, Selection, Svm
+
+FEATURES = ("backbone", "wavelet", "gradient", "edge", "component", "glcm", "statistics")
+CLASSIFIERS = ("anfis", "svm", "logistic", "tree", "knn", "forest")
+
+
+@dataclass(frozen=True)
+class Recipe(Section):
+    """Stages"""
+
+    prepare: str = setting("none", "The filter that images go through first.", choices=("none", "gabor", "median"))
+    features: tuple[str, ...] = setting(("backbone",), "The groups of features, joined.", choices=FEATURES)
+    measure_size: int = setting(
+        256, "The side that images are resized to for the other groups.", at_least=16, at_most=4096
+    )
+    reduce: str = setting("none", "What follows scaling.", choices=("none", "projection", "selection"))
+    classifier: str = setting("svm", "The classifier.", choices=CLASSIFIERS)
+    class_weights: str = setting("balanced", "Whether rare classes weigh more.", choices=("balanced", "none"))
+    group_classifiers: bool = setting(False, "Also save a classifier for each group of features alone.")
+    gabor: Gabor = Gabor()
+    median: Median = Median()
+    network: Network = Network()
+    projection: Projection = Projection()
+    selection: Selection = Selection()
+    anfis: Anfis = Anfis()
+    svm: Svm = Svm()
+    decision: Decision = Decision()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.features or len(set(self.features)) < len(self.features):
+            raise UsageError(f"--features must name one or more groups, once each: {', '.join(FEATURES)}.")
+
+    @property
+    def finetunes(self) -> bool:
+        return self.network.finetune and "backbone" in self.features
+
+    def size_for(self, group: str) -> int:
+        return self.network.image_size if group == "backbone" else self.measure_size
+
+    def settings_of(self, stage: str) -> dict[str, object]:
+        """The flags that the named stage reads."""
+        section = self.network if stage == "backbone" else getattr(self, stage, None)
+        if isinstance(section, Section):
+            return section.as_flags()
+        return {"measure_size": self.measure_size} if stage in FEATURES else {}
+
+    def stages(self, *, images: bool) -> list[str]:
+        """The names of the stages that run, in order. A table of features starts at scaling."""
+        names = [self.prepare, *self.features] if images else []
+        return [name for name in (*names, "scaling", self.reduce, self.classifier, "decision") if name != "none"]

@@ -1,0 +1,5 @@
+"""The papers' systems as recipes, and the model that a recipe trains into."""
+
+from boneax.systems import boic, dtbv, fracture
+
+RECIPES = {"boic": boic.RECIPE, "dtbv": dtbv.RECIPE, "fracture": fracture.RECIPE}

@@ -1,0 +1,105 @@
+"""From image files to features: the stages that neither learn nor draw random numbers."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt8
+
+from boneax import progress
+from boneax.backbones import Backbone
+from boneax.data.batching import batches
+from boneax.data.cache import FeatureCache
+from boneax.data.images import load
+from boneax.imaging import gabor
+from boneax.imaging.measures import GROUPS
+from boneax.imaging.median import median
+from boneax.settings.recipe import Recipe
+from boneax.settings.stages import Gabor
+
+COMPUTATION = 1
+"""Raise this when a change to decoding, a filter or a feature changes the numbers, to retire cached ones."""
+BATCH = 16
+
+Features = dict[str, Float[np.ndarray, "rows columns"]]
+"""By group. A table of features is the one group "table"."""
+
+
+@partial(jax.jit, static_argnums=0)
+def _gabor(config: Gabor, image: UInt8[Array, "height width 3"]) -> UInt8[Array, "height width 3"]:
+    shape = {"angle": config.angle, "phase": config.phase, "sigma": config.sigma, "aspect": config.aspect}
+    filters = gabor.bank(config.wavelengths, config.orientations, **shape)
+    return jnp.round(gabor.enhance(filters, image, size=config.size, gain=config.gain)).astype(jnp.uint8)
+
+
+def prepare(recipe: Recipe, images: UInt8[np.ndarray, "n height width 3"]) -> UInt8[np.ndarray, "n height width 3"]:
+    """One image at a time, so that any number of them share one compiled filter."""
+    if recipe.prepare == "gabor":
+        return np.stack([_gabor(recipe.gabor, image) for image in images])
+    if recipe.prepare == "median":
+        return np.stack([median(image, recipe.median.size) for image in images])
+    return images
+
+
+def _stream(recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], paths: Sequence[Path]) -> Iterator[Features]:
+    sizes = sorted({recipe.size_for(group) for group in groups})
+    measures = {name: group.measure for name, group in GROUPS.items()}
+    if backbone is not None:
+        measures["backbone"] = backbone.features
+    with progress.task("Features", len(paths)) as advance:
+        for resized in batches(paths, sizes, BATCH):
+            prepared = {size: prepare(recipe, images) for size, images in zip(sizes, resized, strict=True)}
+            yield {group: measures[group](prepared[recipe.size_for(group)]) for group in groups}
+            advance(len(resized[0]))
+
+
+def extract(recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], paths: Sequence[Path]) -> Features:
+    parts = list(_stream(recipe, backbone, groups, paths))
+    return {group: np.concatenate([part[group] for part in parts]) for group in groups}
+
+
+def computation(recipe: Recipe, group: str, weights_fingerprint: str) -> str:
+    """All that a group's features depend on, beside the pixels."""
+    weights = weights_fingerprint if group == "backbone" else ""
+    filtered = [recipe.prepare, recipe.settings_of(recipe.prepare)]
+    return json.dumps([COMPUTATION, jax.default_backend(), group, recipe.size_for(group), filtered, weights])
+
+
+def extract_cached(
+    recipe: Recipe,
+    backbone: Backbone | None,
+    computations: dict[str, str],
+    paths: Sequence[Path],
+    digests: Sequence[str],
+) -> Features:
+    """`extract` for the groups in `computations`, skipping the images whose features are on disk."""
+    cache = FeatureCache()
+    known = {group: cache.get_many(key, digests) for group, key in computations.items()}
+    groups = [group for group in known if len(known[group]) < len(set(digests))]
+    needed = {
+        digest: path for digest, path in zip(digests, paths, strict=True) if any(digest not in known[g] for g in groups)
+    }
+    if needed:
+        order = list(needed)
+        for index, part in enumerate(_stream(recipe, backbone, groups, list(needed.values()))):
+            for group, vectors in part.items():
+                new = dict(zip(order[index * BATCH : (index + 1) * BATCH], vectors, strict=True))
+                cache.put_many(computations[group], new)
+                known[group] |= new
+    return {group: np.stack([vectors[digest] for digest in digests]) for group, vectors in known.items()}
+
+
+def names(group: str, width: int) -> list[str]:
+    return list(GROUPS[group].names) if group in GROUPS else [f"{group}_{index}" for index in range(width)]
+
+
+def pictures(recipe: Recipe, path: Path) -> dict[str, UInt8[np.ndarray, "height width *channels"]]:
+    """An image as each stage leaves it."""
+    (original,) = load(path, [min(map(recipe.size_for, recipe.features))])
+    prepared = prepare(recipe, original[None])[0]
+    measured = {group: GROUPS[group].picture(prepared) for group in recipe.features if group in GROUPS}
+    return {"original": original} | ({} if recipe.prepare == "none" else {recipe.prepare: prepared}) | measured

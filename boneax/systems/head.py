@@ -1,0 +1,110 @@
+"""From features to probabilities: scale, reduce, classify."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int, PRNGKeyArray
+from sklearn.utils.class_weight import compute_sample_weight
+
+from boneax import anfis
+from boneax.learners import calibration, fuzzy, mutual_information, projection, rivals, scaling, svm
+from boneax.settings.recipe import Recipe
+
+Table = Float[np.ndarray, "rows columns"]
+Params = dict[str, Any]
+Curves = list[tuple[str, dict[str, Any]]]
+
+
+class Targets(NamedTuple):
+    labels: Int[np.ndarray, " rows"]
+    classes: int
+    inner: Int[np.ndarray, " rows"]
+    """Each row's inner fold, grouped as the outer split is."""
+
+
+class Classifier(NamedTuple):
+    params: Params
+    held_out: Float[np.ndarray, "rows classes"]
+    """Probabilities for training rows from a model that did not see them; NaN where there is none."""
+    chosen: dict[str, float]
+    curves: Curves
+
+
+def fit_reduction(key: PRNGKeyArray, recipe: Recipe, features: Table, targets: Targets) -> Params:
+    params = {"scaling": scaling.fit(features)}
+    scaled = scaling.apply(params["scaling"], features)
+    if recipe.reduce == "projection":
+        config = recipe.projection
+        params["projection"] = projection.fit(scaled, components=config.components, whitening=config.whitening)
+    elif recipe.reduce == "selection":
+        scores = mutual_information.scores(key, scaled, targets.labels, recipe.selection.neighbours)
+        params["selection"] = {"columns": np.argsort(-scores, kind="stable")[: max(recipe.selection.k)]}
+    return params
+
+
+def reduce(params: Mapping[str, Any], features: Table) -> Table:
+    scaled = scaling.apply(params["scaling"], features)
+    if "projection" in params:
+        return np.asarray(projection.apply(params["projection"], scaled))
+    return scaled[:, params["selection"]["columns"]] if "selection" in params else scaled
+
+
+def reduced_width(recipe: Recipe, width: int) -> int:
+    most = {"projection": recipe.projection.components, "selection": max(recipe.selection.k)}
+    return min(width, most.get(recipe.reduce, width))
+
+
+def fit_classifier(key: PRNGKeyArray, recipe: Recipe, reduced: Table, targets: Targets) -> Classifier:
+    labels, classes, inner = targets
+    balanced = recipe.class_weights == "balanced"
+    if recipe.classifier == "anfis":
+        weights = compute_sample_weight("balanced", labels) if balanced else None
+        fit = fuzzy.fit(key, recipe.anfis, reduced, labels, classes=classes, inner=inner, weights=weights)
+        rules = fuzzy.rule_params(fit.params)
+        chosen = anfis.size(rules) | {"sharpness": rules.sharpness, "ridge": rules.ridge}
+        return Classifier(fit.params, fit.held_out, {name: float(x) for name, x in chosen.items()}, fit.curves)
+    if recipe.classifier == "svm":
+        params, held_out, choice = svm.fit(
+            key,
+            reduced,
+            labels,
+            classes=classes,
+            inner=inner,
+            kernel=recipe.svm.kernel,
+            costs=recipe.svm.c,
+            gammas=recipe.svm.gamma,
+            widths=recipe.selection.k if recipe.reduce == "selection" else (),
+            balanced=balanced,
+        )
+        return Classifier(params, held_out, choice, [])
+    params, held_out = rivals.fit(key, recipe.classifier, reduced, labels, classes=classes, inner=inner, balanced=balanced)
+    return Classifier(params, held_out, {}, [])
+
+
+def recalibrated(params: Mapping[str, Any], probabilities: Table) -> Table:
+    return np.asarray(calibration.apply(params, log(probabilities)))
+
+
+def log(probabilities: Table) -> Table:
+    return np.log(np.maximum(probabilities, 1e-7))
+
+
+def probabilities(recipe: Recipe, params: Mapping[str, Any], features: Table) -> Float[np.ndarray, "rows classes"]:
+    reduced, own = reduce(params, features), params["classifier"]
+    if recipe.classifier == "anfis":
+        found = fuzzy.apply(recipe.anfis, own, reduced)
+    elif recipe.classifier == "svm":
+        found = svm.apply(own, reduced)
+    else:
+        found = rivals.apply(recipe.classifier, own, reduced)
+    return recalibrated(params["recalibration"], np.asarray(found)) if "recalibration" in params else np.asarray(found)
+
+
+def rule_base(recipe: Recipe, params: Mapping[str, Any], names: Sequence[str], classes: Sequence[str]) -> anfis.RuleBase:
+    rules = fuzzy.rule_params(params["classifier"])
+    if "projection" in params:
+        return anfis.RuleBase(recipe.anfis, rules, [f"PC{i + 1}" for i in range(rules.terms.shape[1])], classes)
+    columns = params["selection"]["columns"] if "selection" in params else np.arange(len(names))
+    mean, scale = (params["scaling"][name][columns] for name in ("mean", "scale"))
+    return anfis.RuleBase(recipe.anfis, rules, [names[i] for i in columns], classes, mean, scale)
