@@ -50,7 +50,8 @@ class Dataset:
         if self.features is None:
             raise UsageError("The model was trained on a table of features, not on images: give it a table.")
         known = dict(zip(map(folded, self.feature_names), self.features.T, strict=True))
-        if missing := [name for name in names if folded(name) not in known.keys() | self.columns.keys()]:
+        present = known.keys() | self.columns.keys()
+        if missing := [name for name in names if folded(name) not in present]:
             raise UsageError(f"The table lacks columns that the model needs: add {listed(missing)}.")
         chosen = [known[folded(name)] if folded(name) in known else self._as_numbers(name) for name in names]
         return dataclasses.replace(self, features=np.stack(chosen, axis=1), feature_names=tuple(names))

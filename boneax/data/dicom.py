@@ -58,8 +58,10 @@ def decode(content: bytes) -> UInt8[np.ndarray, "height width *colours"]:
     try:
         stored = file.pixel_array
     except (RuntimeError, NotImplementedError) as error:
-        syntax = file.file_meta.TransferSyntaxUID.name
-        raise UnreadableImage(f"damaged: its pixels can't be decoded as {syntax}") from error
+        syntax = file.file_meta.TransferSyntaxUID
+        if syntax == uid.JPEGExtended12Bit:
+            raise UnreadableImage("no decoder: 12-bit lossy JPEG needs pylibjpeg-libjpeg") from error
+        raise UnreadableImage(f"damaged: its pixels can't be decoded as {syntax.name}") from error
     if file.PhotometricInterpretation == "PALETTE COLOR":
         colours = apply_color_lut(stored, file)[..., :3]
         return to_eight_bits(colours, *apparent_range(colours))
@@ -98,4 +100,7 @@ def _displayed(
         # The window's output range depends on several tags: what it makes of ±∞ is that range.
         ends = apply_windowing(np.array([-np.inf, np.inf]), file)
         return to_eight_bits(apply_windowing(values, file), *ends)
+    if file.BitsStored < 16 and not file.PixelRepresentation:  # 16 often only names the container
+        ends = apply_modality_lut(np.array([0, 2**file.BitsStored - 1]), file)
+        return to_eight_bits(values, *sorted(ends))
     return to_eight_bits(values, *apparent_range(values))

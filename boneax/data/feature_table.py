@@ -15,7 +15,8 @@ from boneax.settings.data import DataSettings
 
 _THING = (
     "patient|pat|subject|participant|case|slide|study|series|accession|image|img|tile|file|object|sample|"
-    "specimen|record|row|line|serial|group|fold|split|batch|site|center|centre|hospital|part|reader|label"
+    "specimen|record|row|line|serial|group|fold|split|batch|site|center|centre|hospital|part|reader|"
+    "label|class|classification|target"
 )
 _ID_NAME = re.compile(rf"({_THING})?(id|uid|no|nr|num|number|index|idx|code|key|name)?|pid|mrn|unnamed\d+")
 _ID_ENDING = re.compile(r"[\W_](?i:u?id)$|[a-z](ID|Id)$")
@@ -46,6 +47,8 @@ def from_feature_table(table: Table, settings: DataSettings, roles: Collection[s
         )
 
     notes = list(table.notes)
+    if table.candidates("image"):
+        notes.append(f"{table.path.name} is read as a table of {len(features)} features, not of images.")
     if ids or counters:
         notes.append(
             f"Ids and row counters are not features: {listed(ids + counters, 30)} (see --keep_columns)."
@@ -71,7 +74,7 @@ def _is_named_as_id(header: str) -> bool:
 
 
 def _is_counter(header: str, values: Float[np.ndarray, " rows"]) -> bool:
-    """Whole numbers that count rows: in order, shuffled, with rows removed, or starting again in each batch."""
+    """Whole numbers that count rows: in order, shuffled, with rows removed, or anew in each batch."""
     values = values[~np.isnan(values)]
     if not values.size or (values % 1).any():
         return False

@@ -19,7 +19,7 @@ Where = Callable[[int], str]
 
 
 def tidy(cells: list[str]) -> list[str]:
-    """Labels or ids in one spelling each, with "" for gaps. A column with gaps is often saved as 1.0 for 1."""
+    """Labels or ids in one spelling each, with "" for gaps. Programs often save 1 as 1.0."""
     plain = {
         cell: "" if cell.lower() in _NO_VALUE else re.sub(r"^(-?\d+)[.,]0$", r"\1", cell)
         for cell in set(cells)

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from boneax.data import dicom, images, layouts, numbers, tables
+from boneax.data import dicom, layouts, tables
 from boneax.data.dataset import Dataset, text_columns
 from boneax.data.demo import demo
+from boneax.data.dicom_table import join_dicom
 from boneax.data.feature_table import from_feature_table
 from boneax.data.files import is_litter, list_files
 from boneax.data.folders import from_folders
-from boneax.data.image_table import from_image_table, is_file, join_dicom, locate
+from boneax.data.image_table import from_image_table
 from boneax.data.labels import Where, settle_labels, tidy
 from boneax.data.tables import Table, read_table
 from boneax.data.text import compact, folded, listed
@@ -99,14 +100,15 @@ def _from_table(
     """A table lists images or, if it `labels_folder`, perhaps DICOM ids; any other holds features."""
     roles = _roles(table, settings, need_labels)
     rows = list(range(len(table.row_numbers)))
-    keys = {role: roles[role] for role in ("accession", "patient") if role in roles}
-    if listing := _listed_images(table, root, settings):
-        dataset = from_image_table(table, *listing, root)
+    keys: dict[str, str] = {role: roles[role] for role in ("accession", "patient") if role in roles}
+    if of_images := from_image_table(table, root, settings):
+        dataset = of_images
     elif labels_folder and keys and (joined := join_dicom(table, keys, roles.get("label"), root)):
         dataset, rows = joined
     elif settings.label_table:
         raise UsageError(
-            f"{table.path.name} names no image or DICOM id in {root}: give --image_column or --patient_column."
+            f"{table.path.name} names no image or DICOM id in {root}: "
+            "give --image_column or --patient_column."
         )
     else:
         dataset = from_feature_table(table, settings, roles.values(), strict=need_labels)
@@ -134,37 +136,10 @@ def _roles(table: Table, settings: DataSettings, need_labels: bool) -> dict[str,
             roles[role] = candidates[0]
     if need_labels and "label" not in roles:
         raise UsageError(
-            f"{table.path.name} has no column 'label': choose --label_column from {listed(list(table.columns), 20)}."
+            f"{table.path.name} has no column 'label': "
+            f"choose --label_column from {listed(list(table.columns), 20)}."
         )
     return roles
-
-
-def _listed_images(table: Table, root: Path, settings: DataSettings) -> tuple[str, list[Path]] | None:
-    """The column of images and their files. A table of features may name images that aren't there."""
-    if settings.image_column:
-        headers = [table.required(settings.image_column, "image_column")]
-    else:
-        ignored = set(map(table.named, settings.ignore_columns))
-        headers = [header for header in table.candidates("image") if header not in ignored]
-    for header in headers:
-        paths = locate(table, header, root)
-        if any(map(is_file, paths)):
-            return header, paths
-    for header in headers:
-        cells = table.columns[header]
-        has_suffixes = any(cell.lower().endswith(images.SUFFIXES) for cell in cells)
-        if settings.image_column or (has_suffixes and not _has_measurements(table)):
-            raise UsageError(
-                f"None of the images in {table.path.name} is under {root}, such as {listed(cells[:1])}: correct "
-                f"the paths or, if it is a table of features, give --ignore_columns={header}."
-            )
-    return None
-
-
-def _has_measurements(table: Table) -> bool:
-    """Whether several columns hold fractions. A table of images may well have an age or a 0/1 column."""
-    numeric = filter(numbers.holds_numbers, table.columns.values())
-    return sum(any("." in cell or "," in cell for cell in cells) for cells in numeric) >= 2
 
 
 def _settled(

@@ -53,7 +53,7 @@ def parse_column(table: Table, header: str, mark: str) -> Float[np.ndarray, " ro
     values = _plain_numbers(cells) if mark == "point" else None
     if values is None:
         values = np.array([_number(cell, mark) for cell in cells])
-    if (wrong := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)).size:
+    if wrong := np.flatnonzero(np.abs(values) > np.finfo(np.float32).max).tolist():
         raise UsageError(
             f"{table.where(wrong[0])} has '{cells[wrong[0]][:40]}' in column '{header}', not a finite number "
             f"with a decimal {mark}: correct or empty the cell, or give --ignore_columns."

@@ -83,6 +83,8 @@ def read_table(path: Path, settings: DataSettings) -> Table:
     """The cells under the header, stripped. Titles above it, blank rows and empty columns are passed over."""
     chosen = (settings.image_column, settings.label_column, settings.patient_column)
     expected = {*itertools.chain(*ROLES.values()), *(compact(name) for name in chosen if name)}
+    if not path.is_file():
+        raise UsageError(f"There is no table {path}: check the path.")
     if path.suffix.lower() in (".xls", ".ods"):
         raise UsageError(f"{path.name} is in a format that is not read: save it as xlsx or CSV.")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -228,7 +230,7 @@ def _check_cells(path: Path, count: int) -> None:
 
 
 def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write atomically, in UTF-8. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write atomically, in UTF-8. Text that a spreadsheet would run gets a leading apostrophe."""
     text = io.StringIO()
     csv.writer(text).writerows([_inert(cell) for cell in row] for row in itertools.chain([header], rows))
     write_atomically(path, text.getvalue().encode(errors="backslashreplace"))

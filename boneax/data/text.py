@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 
 def folded(text: str) -> str:
-    """Without letter case, stray spaces, or the way that a system composes accents."""
-    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+    """Without letter case, stray spaces, or the differences between ways to encode one letter."""
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
 
 
 def compact(text: str) -> str:
@@ -16,13 +16,17 @@ def compact(text: str) -> str:
 
 
 def one_spelling(values: Sequence[str]) -> list[str]:
-    """Give values that differ only in case or spacing their commonest spelling."""
+    """Give values that differ only in case, spacing or a final full stop their commonest spelling."""
     counts = Counter(values)
     commonest: dict[str, str] = {}
     for value, _ in counts.most_common():
-        commonest.setdefault(folded(value), " ".join(value.split()))
-    spelling = {value: commonest[folded(value)] for value in counts}
+        commonest.setdefault(_gist(value), " ".join(value.split()))
+    spelling = {value: commonest[_gist(value)] for value in counts}
     return [spelling[value] for value in values]
+
+
+def _gist(value: str) -> str:
+    return folded(value).removesuffix(".")
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
