@@ -1,5 +1,6 @@
 """The search box: bounds and a warm start, given as arrays or pytrees, checked and made alike."""
 
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -19,7 +20,7 @@ class Box(NamedTuple):
 def make_box(lower: PyTree, upper: PyTree, start: PyTree | None) -> Box:
     """Broadcast the bounds and the start against each other, and refuse bad values unless they are traced."""
     trees = [jax.tree.map(_as_floats, tree) for tree in (lower, upper, start) if tree is not None]
-    structure: Any = max(map(jax.tree.structure, trees), key=lambda structure: structure.num_nodes)
+    structure: Any = max(map(jax.tree.structure, trees), key=attrgetter("num_nodes"))
     columns = [_leaves_like(structure, tree) for tree in trees]
     leaves = [_broadcast(*leaf) for leaf in zip(*columns, strict=True)]
     if not sum(leaf[0].size for leaf in leaves):

@@ -2,6 +2,8 @@
 
 On a CPU each call of `jax.random` is a loop of its own that XLA cannot fuse. These draws hash a counter with
 the key, so they melt into the arithmetic that uses them. An operator may as well use `jax.random`.
+
+Keys and indices pass a barrier, or XLA would hash them again for every coordinate that they affect.
 """
 
 import math
@@ -27,7 +29,9 @@ def _bits(key: PRNGKeyArray, shape: tuple[int, ...]) -> UInt32[Array, "*shape"]:
 
 def split(key: PRNGKeyArray, *shape: int) -> PRNGKeyArray:
     """An array of new keys."""
-    return jax.random.wrap_key_data(_bits(key, (*shape, 2)), impl="threefry2x32")
+    return jax.random.wrap_key_data(
+        jax.lax.optimization_barrier(_bits(key, (*shape, 2))), impl="threefry2x32"
+    )
 
 
 def uniform(key: PRNGKeyArray, *shape: int) -> Float[Array, "*shape"]:
@@ -35,6 +39,6 @@ def uniform(key: PRNGKeyArray, *shape: int) -> Float[Array, "*shape"]:
     return (_bits(key, shape) >> 8).astype(jnp.int32).astype(float) * 2.0**-24
 
 
-def integers(key: PRNGKeyArray, below: int | Int[Array, "..."], *shape: int) -> Int[Array, "*shape"]:
+def integers(key: PRNGKeyArray, below: int, *shape: int) -> Int[Array, "*shape"]:
     """Uniform on 0, 1, ..., below - 1."""
-    return (uniform(key, *shape) * below).astype(jnp.int32)
+    return jax.lax.optimization_barrier((uniform(key, *shape) * below).astype(jnp.int32))

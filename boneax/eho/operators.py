@@ -32,23 +32,19 @@ def move(operators: Operators, key: PRNGKeyArray, herd: Herd, alpha: Scores) -> 
     Clans are dealt like cards: the elephant of rank i joins clan i mod `herd.clans`.
     """
     dimension = herd.position.shape[1]
-    dealt = herd.position.reshape(-1, herd.clans, dimension)
-
-    def move_clan(keys: PRNGKeyArray, clan: Clan, alpha: Float[Array, " member"]) -> Clan:
-        def follow(key: PRNGKeyArray, elephant: Position, alpha: Float[Array, ""]) -> Position:
-            return operators.clan_update(key, elephant, clan, herd.replace(alpha=alpha))
-
-        return jnp.concatenate(
-            [
-                operators.matriarch(keys[0], clan, herd)[None],
-                jax.vmap(follow)(keys[1:-1], clan[1:-1], alpha[1:-1]),
-                operators.separation(keys[-1], clan, herd)[None],
-            ]
-        )
-
+    dealt = herd.position.reshape(-1, herd.clans, dimension)  # member, clan, dimension
     keys = draws.split(key, *dealt.shape[:2])
-    moved = jax.vmap(move_clan, in_axes=1, out_axes=1)(keys, dealt, alpha.reshape(dealt.shape[:2]))
-    return moved.reshape(-1, dimension)
+
+    def follow(key: PRNGKeyArray, elephant: Position, clan: Clan, alpha: Float[Array, ""]) -> Position:
+        return operators.clan_update(key, elephant, clan, herd.replace(alpha=alpha))
+
+    follow_all = jax.vmap(jax.vmap(follow, in_axes=(0, 0, 1, 0)), in_axes=(0, 0, None, 0))
+    followers = follow_all(keys[1:-1], dealt[1:-1], dealt, alpha.reshape(keys.shape)[1:-1])
+    matriarchs = jax.vmap(operators.matriarch, in_axes=(0, 1, None))(keys[0], dealt, herd)
+    leavers = jax.vmap(operators.separation, in_axes=(0, 1, None))(keys[-1], dealt, herd)
+    # Without the barriers XLA fuses all three into one loop that branches, and so is not vectorised.
+    parts = jax.lax.optimization_barrier((matriarchs, followers.reshape(-1, dimension), leavers))
+    return jax.lax.optimization_barrier(jnp.concatenate(parts))
 
 
 def accept(herd: Herd, accepted: Bool[Array, " elephant"], position: Positions, fitness: Scores) -> Herd:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, ScalarLike
 
@@ -93,6 +94,7 @@ def _ask(operators: Operators, key: PRNGKeyArray, herd: Herd) -> tuple[Positions
     tried = Gait(
         jnp.clip(usual.alpha + jitter[0], SMALLEST_ALPHA, 1), jnp.clip(usual.share + jitter[1], 0, 1)
     )
+    tried = jax.lax.optimization_barrier(tried)  # or XLA draws it again for every coordinate
     moved = move(operators, move_key, herd, tried.alpha)
 
     # A follower takes its update in a share of the coordinates, at least one, and drifts along the heading.

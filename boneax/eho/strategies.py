@@ -64,15 +64,16 @@ def _adapt(kind: Callable[..., Any], **settings: Any) -> Variant:
 
     def build(herd: Herd) -> tuple[Any, Any]:
         try:
-            with jax.ensure_compile_time_eval():  # some constructors read the arrays that they make
+            with jax.ensure_compile_time_eval():  # some strategies read the arrays that they set up
                 solution = jnp.zeros(herd.lower.shape, herd.lower.dtype)
                 strategy = kind(population_size=len(herd.fitness), solution=solution)
+                defaults = strategy.default_params
         except (AssertionError, TypeError) as error:
             raise ValueError(
                 f"evosax refused a herd of {len(herd.fitness)} ({error}): "
                 "change the herd, or give from_evosax a functools.partial with the missing arguments."
             ) from error
-        return strategy, strategy.default_params.replace(**settings)
+        return strategy, defaults.replace(**settings)
 
     @_evosax_arithmetic()
     def init(key: PRNGKeyArray, herd: Herd) -> _Memory:

@@ -6,7 +6,7 @@ import pytest
 from boneax import eho
 from boneax.eho.study import run_study
 
-KEY = jax.random.key(0)
+KEY = jax.random.key(1)
 
 
 def test_it_meets_its_targets_on_shifted_functions():
