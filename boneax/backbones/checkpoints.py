@@ -55,6 +55,7 @@ def find(weights: str, config_files: tuple[str, ...]) -> Checkpoint:
 def _from_hub(repository: str, name: str) -> Path:
     """The cached file, downloaded if need be. If the repository has none, the path is not a file."""
     import huggingface_hub as hub  # slow to import, and not needed for local or random weights
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     if cached := hub.try_to_load_from_cache(repository, name):
         return Path(cached) if isinstance(cached, str) else Path()  # the cache remembers absent files too
@@ -62,7 +63,7 @@ def _from_hub(repository: str, name: str) -> Path:
         with _quiet_hub(), progress.task(f"Downloading {repository}/{name}", 1) as advance:
             path = hub.hf_hub_download(repository, name)
             advance(1)
-    except hub.errors.RemoteEntryNotFoundError:
+    except RemoteEntryNotFoundError:
         return Path()
     except Exception as error:  # the hub's, its HTTP client's and the disk's errors share no other base
         raise CheckpointError(

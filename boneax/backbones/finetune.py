@@ -108,16 +108,14 @@ def fit(
             _record(history, "train", totals)
             _record(history, "validation", _validate(state, validation_batches(), size, weights))
 
-            if history["validation_loss"][-1] < least_loss:
-                best, best_epoch, least_loss = (
-                    (state.backbone, state.head),
-                    epoch,
-                    history["validation_loss"][-1],
-                )
+            if not _is_finite(state.backbone):  # the loss can't tell: on a CPU, a ReLU turns NaN into 0
+                break
+            if (loss := history["validation_loss"][-1]) < least_loss:
+                best, best_epoch, least_loss = (state.backbone, state.head), epoch, loss
             elif epoch - best_epoch >= patience:
                 break
     if best is None:
-        raise UsageError("Fine-tuning never reached a finite validation loss: lower the learning rate.")
+        raise UsageError("Fine-tuning diverged in its first epoch: lower the learning rate.")
     return Tuned(*best, history)
 
 
@@ -193,9 +191,13 @@ def _validate(state: State, batches: Batches, size: int, class_weights: np.ndarr
     ]
 
 
+def _is_finite(backbone: Backbone) -> bool:
+    return all(np.isfinite(array).all() for array in backbone.arrays.values())
+
+
 def _record(history: dict[str, list[float]], part: str, totals: list[Totals]) -> None:
     if not totals:
         raise UsageError(f"Fine-tuning has no {part} images: give more data.")
-    loss, weight, correct, images = np.sum(jax.device_get(totals), axis=0, dtype=np.float64)
+    loss, weight, correct, images = np.array(jax.device_get(totals), np.float64).sum(axis=0)
     history.setdefault(f"{part}_loss", []).append(float(loss / weight))
     history.setdefault(f"{part}_accuracy", []).append(float(correct / images))

@@ -1,0 +1,84 @@
+"""PyTorch's version of each backbone, holding the same weights as ours."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import timm
+import torch
+import transformers
+from safetensors.torch import load, save_file
+from torch import nn
+
+from tests.backbones import reference
+
+PRETRAINED = {
+    "efficientnet_b0": "timm/efficientnet_b0.ra_in1k",
+    "vgg16": "timm/vgg16.tv_in1k",
+    "resnet50": "timm/resnet50.a1_in1k",
+    "densenet121": "timm/densenet121.tv_in1k",
+    "inception_v3": "timm/inception_v3.tv_in1k",
+    "dinov2": "facebook/dinov2-small",
+}
+
+
+class Peer(NamedTuple):
+    module: nn.Module  # in eval mode: normalised NCHW floats -> features
+    weights: str  # for `backbones.load`
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+class ClassToken(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.model(images).pooler_output
+
+
+def peer(name: str, folder: str | Path, *, seeded: bool = False) -> Peer:
+    """Published weights if `name` is in PRETRAINED, or else seeded ones, saved under `folder`.
+
+    `name` is a backbone, or one of the small DINOv2 variants in `reference.DINOV2_CONFIGS`.
+    """
+    repository = None if seeded else PRETRAINED.get(name)
+    own_folder = Path(folder) / name
+    build = _dinov2 if name.startswith("dinov2") else _timm
+    module, mean, std = build(name, repository, own_folder)
+    return Peer(module.eval(), repository or str(own_folder), tuple(mean), tuple(std))
+
+
+def _timm(name: str, repository: str | None, folder: Path) -> tuple:
+    model = timm.create_model(f"hf-hub:{repository}" if repository else name, pretrained=bool(repository))
+    if not repository:
+        model.load_state_dict(_seeded(model.state_dict()))
+        folder.mkdir(parents=True, exist_ok=True)
+        save_file(model.state_dict(), folder / "model.safetensors")
+    scales = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+    if name.startswith("vgg"):
+        # timm slides the dense layer over a larger map; torchvision pools the map first, and so do we.
+        kernel, dense = model.pre_logits.fc1, nn.Linear(512 * 7 * 7, 4096, device="meta")
+        dense.weight, dense.bias = nn.Parameter(kernel.weight.flatten(1)), kernel.bias
+        return nn.Sequential(model.features, nn.AdaptiveAvgPool2d(7), nn.Flatten(), dense, nn.ReLU()), *scales
+    model.reset_classifier(0)
+    return model, *scales
+
+
+def _dinov2(name: str, repository: str | None, folder: Path) -> tuple:
+    transformers.logging.disable_progress_bar()
+    if not repository:
+        # Seed the saved file, for transformers renames its tensors as it loads them.
+        config = transformers.AutoConfig.for_model(**reference.DINOV2_CONFIGS[name])
+        transformers.AutoModel.from_config(config).save_pretrained(folder)
+        file = folder / "model.safetensors"
+        save_file(_seeded(load(file.read_bytes())), file, {"format": "pt"})
+    model = transformers.AutoModel.from_pretrained(repository or folder)
+    return ClassToken(model), timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD
+
+
+def _seeded(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {
+        name: torch.from_numpy(reference.tensor(name, tuple(old.shape))) if old.is_floating_point() else old
+        for name, old in tensors.items()
+    }
