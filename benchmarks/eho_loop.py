@@ -1,12 +1,12 @@
 """EHO's own loop beside mealpy's: 300 generations of 100 elephants on the 30-dimensional sphere."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
+from benchmarks.timing import Case
 from boneax import eho
 
 GENERATIONS = 300
@@ -41,10 +41,13 @@ def _boneax(variant: str) -> object:
     return result.fitness.block_until_ready()
 
 
-def contenders() -> dict[str, Callable[[], object]]:
-    """Each runs the whole search and returns its best fitness. A first call imports or compiles."""
-    return {
+def _case() -> Case:
+    contenders = {
         "mealpy": _mealpy,
-        "boneax published": partial(_boneax, "published"),
-        "boneax adaptive": partial(_boneax, "adaptive"),
+        "boneax": partial(_boneax, "adaptive"),
+        "boneax, published": partial(_boneax, "published"),
     }
+    return Case("generation", GENERATIONS, contenders)
+
+
+CASES = {"EHO's own loop, 100 elephants × 30 dimensions": _case}

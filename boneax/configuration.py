@@ -13,12 +13,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("BONEAX_CACHE") or platformdirs.user_cache_dir("boneax")).expanduser()
 
 
+def compiled_folder() -> Path:
+    return cache_folder() / "compiled-programs"
+
+
 def configure() -> None:
     """Call this before the first computation. What you have set yourself is left as it is."""
     import jax
 
     given = os.environ.get("XLA_FLAGS", "")
-    os.environ["XLA_FLAGS"] = " ".join([given, *(f"{k}={v}" for k, v in _XLA_FLAGS.items() if k not in given)]).strip()
+    os.environ["XLA_FLAGS"] = " ".join(
+        [given, *(f"{k}={v}" for k, v in _XLA_FLAGS.items() if k not in given)]
+    ).strip()
     if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+        jax.config.update("jax_compilation_cache_dir", str(compiled_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

@@ -72,10 +72,15 @@ class _Anfis(BaseEstimator):
         return validate_data(self, X, *y, dtype=np.float64, ensure_all_finite="allow-nan", **options)
 
     def _prepare(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[Any, ...]:
-        """Set `config_` and `scaling_`. Gives a key, and the rows' inputs, targets, weights and inner folds."""
-        settings = {name: value for name, value in self.get_params(deep=False).items() if name not in _NOT_CONFIG}
-        settings |= {name: tuple(np.atleast_1d(settings[name]).tolist()) for name in ("sharpness", "ridge", "trainer")}
-        self.config_ = anfis.Config(**settings | {"herd": self.herd or _DEFAULT.herd})
+        """Set `config_` and `scaling_`. Gives a key, then inputs, targets, weights and inner folds."""
+        settings = {
+            name: value for name, value in self.get_params(deep=False).items() if name not in _NOT_CONFIG
+        }
+        settings |= {
+            name: tuple(np.atleast_1d(settings[name]).tolist()) for name in ("sharpness", "ridge", "trainer")
+        }
+        settings["herd"] = self.herd or _DEFAULT.herd
+        self.config_ = anfis.Config(**settings)
         if not weights.any():
             raise ValueError("Every sample weight is zero: give at least one row a weight.")
         # Equal rows merge, so a copy can't validate its twin, and repeating a row is the same as weighing it.
@@ -96,14 +101,16 @@ class _Anfis(BaseEstimator):
         padded = np.pad(x, ((0, padded_length(len(x)) - len(x)), (0, 0)))
         return np.array(function(padded))[: len(x)]
 
-    def _rule_base(self, params: anfis.Params, outputs: Sequence[str], units: Mapping[str, str] | None) -> anfis.RuleBase:
+    def _rule_base(
+        self, params: anfis.Params, outputs: Sequence[str], units: Mapping[str, str] | None
+    ) -> anfis.RuleBase:
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)])
         mean, scale = self.scaling_["mean"], self.scaling_["scale"]
         return anfis.RuleBase(self.config_, params, list(names), outputs, mean, scale, units or {})
 
 
 class AnfisClassifier(ClassifierMixin, _Anfis):
-    """A neuro-fuzzy classifier. The parameters are those of `anfis.Config`, and scikit-learn's `class_weight`.
+    """A neuro-fuzzy classifier. The parameters are `anfis.Config`'s, and scikit-learn's `class_weight`.
 
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
@@ -120,7 +127,9 @@ class AnfisClassifier(ClassifierMixin, _Anfis):
         weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
         by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=y, sample_weight=weights)
         key, x, labels, weights, inner = self._prepare(X, labels, weights * by_class[labels])
-        fitted = fuzzy.fit(key, self.config_, x, labels, classes=len(self.classes_), inner=inner, weights=weights)
+        fitted = fuzzy.fit(
+            key, self.config_, x, labels, classes=len(self.classes_), inner=inner, weights=weights
+        )
         self.params_, self.curves_ = fitted.params, fitted.curves
         return self
 
@@ -148,18 +157,26 @@ class AnfisRegressor(RegressorMixin, _Anfis):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._validated(X, y, multi_output=True, y_numeric=True)
         if self.fitness in ("error_rate", "margin") or self.class_weight is not None:
-            raise ValueError("class_weight and the fitnesses error_rate and margin need classes: leave them unset.")
+            raise ValueError(
+                "class_weight and the fitnesses error_rate and margin need classes: leave them unset."
+            )
         self.target_shape_ = y.shape[1:]
         weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True)
         key, x, y, weights, inner = self._prepare(X, y.reshape(len(y), -1), weights)
         target = scaling.fit(y, weights)
         fitted = anfis.fit(key, self.config_, x, scaling.apply(target, y), weights=weights, inner=inner)
-        self.params_, self.target_scaling_, self.curves_ = jax.device_get(fitted.params), target, fitted.curves
+        self.params_, self.target_scaling_, self.curves_ = (
+            jax.device_get(fitted.params),
+            target,
+            fitted.curves,
+        )
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         outputs = self._apply(lambda x: anfis.apply(self.config_, self.params_, x), X)
-        return (outputs * self.target_scaling_["scale"] + self.target_scaling_["mean"]).reshape(-1, *self.target_shape_)
+        return (outputs * self.target_scaling_["scale"] + self.target_scaling_["mean"]).reshape(
+            -1, *self.target_shape_
+        )
 
     def rule_base(self, units: Mapping[str, str] | None = None) -> anfis.RuleBase:
         """The rules in the features' own names and `units`."""

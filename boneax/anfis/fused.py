@@ -41,7 +41,9 @@ def strengths(config: Config, params: Params, x: Float[Array, "rows inputs"]) ->
     log_w = jnp.zeros((len(params.terms), rows), x.dtype)
     if whole:
         blocks = jax.tree.map(lambda leaf: leaf[:whole].reshape(-1, BLOCK, leaf.shape[1]), by_input)
-        log_w, _ = jax.lax.scan(lambda w, block: (firing.join(w, _join_block(config, block)), None), log_w, blocks)
+        log_w, _ = jax.lax.scan(
+            lambda w, block: (firing.join(w, _join_block(config, block)), None), log_w, blocks
+        )
     if whole < inputs:
         log_w = firing.join(log_w, _join_block(config, jax.tree.map(lambda leaf: leaf[whole:], by_input)))
     return jax.vmap(partial(layers.normalise, params), 1, 1)(params.sharpness * firing.power(inputs) * log_w)

@@ -41,7 +41,9 @@ def with_free(params: Params, free: dict[str, Any]) -> Params:
     if "root_hedges" in free:
         params = params._replace(hedges=free["root_hedges"] ** 2)
     if "consequents" in free:
-        params = params._replace(consequents=free["consequents"] * jnp.append(params.kept_inputs, True)[None, :, None])
+        params = params._replace(
+            consequents=free["consequents"] * jnp.append(params.kept_inputs, True)[None, :, None]
+        )
     return params
 
 

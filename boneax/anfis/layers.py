@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -36,7 +36,7 @@ class Params(NamedTuple):
 class Firing(NamedTuple):
     """A t-norm on logarithms, and the power of its result for a number of inputs."""
 
-    join: jnp.ufunc
+    join: Any  # a ufunc
     power: Callable[[int], float]
 
 
@@ -51,16 +51,22 @@ FIRINGS = {
 def rule_sets(config: Config, params: Params) -> Sets:
     """The parameters of each rule's sets, each (rules, inputs)."""
     sets = memberships.get(config.membership).constrain(params.premises)
-    return {name: jnp.take_along_axis(value, params.terms, axis=0, mode="clip") for name, value in sets.items()}
+    return {
+        name: jnp.take_along_axis(value, params.terms, axis=0, mode="clip") for name, value in sets.items()
+    }
 
 
-def log_memberships(config: Config, params: Params, x: Float[Array, " inputs"]) -> Float[Array, "rules inputs"]:
+def log_memberships(
+    config: Config, params: Params, x: Float[Array, " inputs"]
+) -> Float[Array, "rules inputs"]:
     """Layer 1: log μ(x), raised to the hedges."""
     log_mu = memberships.get(config.membership).log_value(rule_sets(config, params), x[None, :])
     return log_mu if params.hedges is None else params.hedges * log_mu
 
 
-def log_firing(config: Config, params: Params, log_mu: Float[Array, "rules inputs"]) -> Float[Array, " rules"]:
+def log_firing(
+    config: Config, params: Params, log_mu: Float[Array, "rules inputs"]
+) -> Float[Array, " rules"]:
     """Layer 2: log w, where w = Π μ."""
     firing = FIRINGS[config.firing]
     return params.sharpness * firing.power(log_mu.shape[1]) * firing.join.reduce(log_mu, axis=1)

@@ -53,7 +53,9 @@ def _grams(w: Float[Array, "rules rows"], x: Float[Array, "columns rows"], uses:
 def _solve(gram: Array, right: Array, ridge: Array, total_weight: Array) -> Array:
     """The ridge is relative to a design row's mean squared length, so it has no units."""
     shift = jnp.trace(gram) * jnp.maximum(ridge / jnp.maximum(total_weight, 1e-6), _STABLE_RIDGE) + 1e-12
-    factor = jax.lax.linalg.cholesky(gram + shift * jnp.eye(len(gram), dtype=gram.dtype), symmetrize_input=False)
+    factor = jax.lax.linalg.cholesky(
+        gram + shift * jnp.eye(len(gram), dtype=gram.dtype), symmetrize_input=False
+    )
     return jax.scipy.linalg.cho_solve((factor, True), right)
 
 
@@ -78,7 +80,9 @@ def consequents(
         gram = _grams(w, x, uses) * (scales[:, None] * scales[None, :])[None]
         xy = x[None, :, None, :] * y[None, None, :, :] * seen[:, None, None, :]
         right = jnp.einsum("rn,sion->srio", w, xy, precision=HIGHEST) * scale[None, None, :, None]
-        solved = solve(gram, right.reshape(len(uses), -1, len(y)), params.ridge, total_weights).reshape(right.shape)
+        solved = solve(gram, right.reshape(len(uses), -1, len(y)), params.ridge, total_weights).reshape(
+            right.shape
+        )
     else:
         # Fewer rows than unknowns: the dual system AAᵀ is the smaller.
         x = x * scale[:, None]

@@ -39,7 +39,9 @@ def get(fitness: Any) -> Loss:
     return resolve("anfis_fitness", fitness, BUILT_IN)
 
 
-def mean(loss: Loss, outputs: Float[Array, "outputs rows"], rows: Rows, weights: Float[Array, " rows"]) -> Array:
+def mean(
+    loss: Loss, outputs: Float[Array, "outputs rows"], rows: Rows, weights: Float[Array, " rows"]
+) -> Array:
     each = jax.vmap(loss, 1)(outputs, rows.targets.T)
     return jnp.sum(jnp.where(weights > 0, weights * each, 0)) / jnp.maximum(weights.sum(), 1e-12)
 

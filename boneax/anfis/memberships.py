@@ -20,7 +20,9 @@ FLOOR = 1e-6
 
 
 def _box(free: Sets) -> tuple[Sets, Sets]:
-    return {name: value - 1 for name, value in free.items()}, {name: value + 1 for name, value in free.items()}
+    return {name: value - 1 for name, value in free.items()}, {
+        name: value + 1 for name, value in free.items()
+    }
 
 
 class Membership(NamedTuple):
@@ -139,5 +141,7 @@ def get(membership: Any) -> Membership:
     with jax.ensure_compile_time_eval():
         is_logarithm = callable(found) and bool(jnp.all(found(jnp.linspace(-3.0, 3.0, 13)) <= 1e-6))
     if not is_logarithm:
-        raise UsageError("--membership must be a Membership, or a function of z that returns log μ (0 or less).")
+        raise UsageError(
+            "--membership must be a Membership, or a function of z that returns log μ (0 or less)."
+        )
     return from_shape(found)

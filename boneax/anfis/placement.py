@@ -19,8 +19,8 @@ def count_rules(config: Config, inputs: int) -> int:
         return config.rules
     if config.grid_sets**inputs > MAX_RULES:
         raise UsageError(
-            f"A grid of {config.grid_sets} sets on {inputs} inputs has {config.grid_sets}^{inputs} rules, over the "
-            f"limit of {MAX_RULES:,}: use fewer inputs, or --anfis_placement=cluster."
+            f"A grid of {config.grid_sets} sets on {inputs} inputs has {config.grid_sets}^{inputs} rules, "
+            f"over the limit of {MAX_RULES:,}: use fewer inputs, or --anfis_placement=cluster."
         )
     return config.grid_sets**inputs
 
@@ -36,7 +36,9 @@ def k_means(key: PRNGKeyArray, rows: Rows, count: int) -> Float[Array, "count in
 
     def improve(_: int, centres: Array) -> Array:
         distances = jnp.sum(centres**2, axis=1)[:, None] - 2 * jnp.matmul(centres, x.T, precision=HIGHEST)
-        members = jax.nn.one_hot(jnp.argmin(distances, axis=0), count, axis=0, dtype=x.dtype) * weights[None, :]
+        members = (
+            jax.nn.one_hot(jnp.argmin(distances, axis=0), count, axis=0, dtype=x.dtype) * weights[None, :]
+        )
         mass = members.sum(axis=1, keepdims=True)
         return jnp.where(mass > 0, jnp.matmul(members, x, precision=HIGHEST) / mass, centres)
 
@@ -67,7 +69,9 @@ def init(key: PRNGKeyArray, config: Config, rows: Rows) -> Params:
     """A rule base with its premises placed and its consequents zero."""
     inputs, outputs = rows.x.shape[1], rows.targets.shape[1]
     rules = count_rules(config, inputs)
-    centres, widths, terms = _grid(config, rows) if config.placement == "grid" else _clustered(key, config, rows)
+    centres, widths, terms = (
+        _grid(config, rows) if config.placement == "grid" else _clustered(key, config, rows)
+    )
     return Params(
         premises=memberships.get(config.membership).init(centres, jnp.where(widths > 0, widths, 1)),
         terms=jnp.asarray(terms, jnp.int32),

@@ -36,7 +36,9 @@ class Space(NamedTuple):
 
 def _premise_box(config: Config, params: Params) -> tuple[Elephant, Elephant, Elephant]:
     start = free_premises(config, params)
-    lower, upper = ({"premises": corner} for corner in memberships.get(config.membership).box(params.premises))
+    lower, upper = (
+        {"premises": corner} for corner in memberships.get(config.membership).box(params.premises)
+    )
     if "root_hedges" in start:
         roots = start["root_hedges"]
         return start, lower | {"root_hedges": 0 * roots}, upper | {"root_hedges": 1.5 * roots}
@@ -47,10 +49,14 @@ def _whole_box(config: Config, params: Params) -> tuple[Elephant, Elephant, Elep
     start, lower, upper = _premise_box(config, params)
     now = params.consequents
     reach = jnp.abs(now) + jnp.abs(now).mean()
-    return start | {"consequents": now}, lower | {"consequents": now - reach}, upper | {"consequents": now + reach}
+    return (
+        start | {"consequents": now},
+        lower | {"consequents": now - reach},
+        upper | {"consequents": now + reach},
+    )
 
 
-# An input's role, as its gene grows: unused, in THEN parts only, then "somewhat", plain and "very" in IF parts.
+# An input's role as its gene grows: unused, in THEN parts only, then "somewhat", plain, "very" in IF parts.
 _HEDGES = (0.0, 0.0, 0.5, 1.0, 2.0)
 
 
@@ -133,7 +139,9 @@ class Search:
         (rules, columns, outputs), length = params.consequents.shape, len(rows.x)
         floats = rules * (length + 3 * columns) * outputs
         if self.space.solves:
-            floats += 4 * INNER_FOLDS * min(length, rules * columns) ** 2 + length * rules * max(rules, columns)
+            floats += 4 * INNER_FOLDS * min(length, rules * columns) ** 2 + length * rules * max(
+                rules, columns
+            )
         return max(1, HERD_FLOATS // floats)
 
 

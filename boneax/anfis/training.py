@@ -42,8 +42,8 @@ def check(config: Config, count: int, inputs: int) -> None:
     unknowns = placement.count_rules(config, inputs) * (config.order * inputs + 1)
     if min(count, unknowns) > least_squares.MAX_UNKNOWNS:
         raise UsageError(
-            f"{unknowns:,} consequents on {count:,} rows is past the limit of {least_squares.MAX_UNKNOWNS:,}: "
-            "use fewer rules or inputs, or --anfis_order=0."
+            f"{unknowns:,} consequents on {count:,} rows is past the limit of "
+            f"{least_squares.MAX_UNKNOWNS:,}: use fewer rules or inputs, or --anfis_order=0."
         )
 
 
@@ -68,7 +68,9 @@ def _solve_for_trainer(config: Config, params: Params, data: Rows) -> Params:
 
 @partial(jax.jit, static_argnums=0)
 def _finish(config: Config, params: Params, data: Rows) -> tuple[Params, Array]:
-    return least_squares.refit(config, params, data, rows.ALL)[0], least_squares.held_out_outputs(config, params, data)
+    return least_squares.refit(config, params, data, rows.ALL)[0], least_squares.held_out_outputs(
+        config, params, data
+    )
 
 
 def _solves(trainer: str) -> bool:

@@ -73,12 +73,16 @@ class RuleBase:
         *standard, constant = np.asarray(self.params.consequents, np.float64)[rule, :, output]
         slopes = np.array(standard) / self.scale
         largest_first = [i for i in np.argsort(-np.abs(standard), kind="stable") if slopes[i]]
-        terms = [f"{'−' if slopes[i] < 0 else '+'} {abs(slopes[i]):.4g}·{self.inputs[i]}" for i in largest_first]
+        terms = [
+            f"{'−' if slopes[i] < 0 else '+'} {abs(slopes[i]):.4g}·{self.inputs[i]}" for i in largest_first
+        ]
         constant -= np.sum(slopes * self.offset)
-        return " ".join([f"{self.outputs[output]} = {constant:.4g}", *_first(terms, most, "+ {} smaller terms")])
+        return " ".join(
+            [f"{self.outputs[output]} = {constant:.4g}", *_first(terms, most, "+ {} smaller terms")]
+        )
 
     def sentences(self, most: int | None = None) -> list[str]:
-        """One for each kept rule, with at most `most` terms in each part. A range is where μ is over half its peak."""
+        """One a kept rule, with up to `most` terms in each part. A range is where μ is over half its peak."""
         sentences, columns = [], self.telling_inputs()
         for rule in self.kept:
             terms = [self._term(rule, column) for column in columns if self.hedges[rule, column] > 0]

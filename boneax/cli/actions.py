@@ -22,7 +22,9 @@ def choose_device(device: str) -> None:
     if device == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if device == "gpu" and jax.default_backend() != "gpu":
-        raise UsageError("--device=gpu, but JAX finds no GPU: install the cuda12 extra, or give --device=cpu.")
+        raise UsageError(
+            "--device=gpu, but JAX finds no GPU: install the cuda12 extra, or give --device=cpu."
+        )
 
 
 def _scores(metrics: Mapping[str, Any]) -> None:
@@ -37,7 +39,8 @@ def _scores(metrics: Mapping[str, Any]) -> None:
 
 
 def _close(folder: Path, name: str = "report.html") -> None:
-    print(f"Ran on {summary.environment()['device']}. {'Report' if name.endswith('html') else 'Wrote'}: {folder / name}")
+    print(f"Ran on {summary.environment()['device']}.")
+    print(f"{'Report' if name.endswith('html') else 'Predictions'}: {folder / name}")
 
 
 def train(system: str, settings: Training) -> None:
@@ -60,7 +63,9 @@ def train(system: str, settings: Training) -> None:
 def predict(settings: Prediction) -> None:
     with display.progress_shown():
         done = prediction.predict(settings)
-    display.table(tables.Table(["Predicted", "Rows"], [[name, str(count)] for name, count in done.counts.items()]))
+    display.table(
+        tables.Table(["Predicted", "Rows"], [[name, str(count)] for name, count in done.counts.items()])
+    )
     if done.metrics:
         _scores(done.metrics)
     display.notes(done.notes)

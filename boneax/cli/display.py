@@ -19,7 +19,13 @@ LOG_SECONDS = 10
 @contextmanager
 def progress_shown() -> Iterator[None]:
     console = Console(stderr=True)
-    columns = ("{task.description:<26}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+    columns = (
+        "{task.description:<26}",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TimeRemainingColumn(),
+    )
     bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     seen: set[str] = set()
     last_line = time.monotonic()

@@ -1,16 +1,17 @@
 """absl flags made from a command's settings, with one `FlagValues` a command."""
 
+import itertools
 import textwrap
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from absl import flags
 
 from boneax.errors import UsageError
 from boneax.settings import text
-from boneax.settings.section import Section
+from boneax.settings.section import Flag, Section
 
 Settings = TypeVar("Settings", bound=Section)
 
@@ -20,7 +21,10 @@ def _with_presets(argument: str) -> str:
     path = Path(argument.removeprefix("--flagfile="))
     if argument.startswith("--flagfile=") and not path.exists() and path.parent == Path("flags"):
         package = Path(str(files("boneax")))
-        return next((f"--flagfile={root / path}" for root in (package, package.parent) if (root / path).exists()), argument)
+        return next(
+            (f"--flagfile={root / path}" for root in (package, package.parent) if (root / path).exists()),
+            argument,
+        )
     return argument
 
 
@@ -35,11 +39,19 @@ def parse(defaults: Settings, arguments: Sequence[str]) -> Settings:
     try:
         _, *loose = values(["boneax", *map(_with_presets, arguments)])
     except flags.Error as error:
-        raise UsageError(f"{' '.join(str(error).removeprefix('ERROR:: ').split()).rstrip('.')}. See --help.") from error
+        raise UsageError(
+            f"{' '.join(str(error).removeprefix('ERROR:: ').split()).rstrip('.')}. See --help."
+        ) from error
     if loose:
         raise UsageError(f"'{loose[0]}' is not a flag: write settings as --name=value, and see --help.")
-    given = {name: values[name].value for name in known if values[name].present}
-    return defaults.with_flags(**{n: text.parse(known[n], v) if isinstance(v, str) else v for n, v in given.items()})
+    given = {name: _value(flag, values[name].value) for name, flag in known.items() if values[name].present}
+    return defaults.with_flags(**given)
+
+
+def _value(flag: Flag, given: Any) -> Any:
+    if isinstance(given, list):  # an empty value clears the earlier ones, such as a preset's
+        return tuple(itertools.takewhile(bool, reversed(given)))[::-1]
+    return given if isinstance(given, bool) else text.parse(flag, given)
 
 
 def manual(defaults: Section) -> str:
@@ -51,4 +63,4 @@ def manual(defaults: Section) -> str:
         lines = textwrap.wrap(described, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
         sections.setdefault(flag.section, []).extend([f"  --{flag.name}={text.spell(flag.value)}", *lines])
     body = "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items())
-    return f"{body}\n\n--flagfile=FILE reads flags from a file, one a line. A later flag replaces an earlier one."
+    return f"{body}\n\n--flagfile=FILE reads flags from a file, one a line. Later flags win."

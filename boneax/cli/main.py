@@ -10,7 +10,10 @@ from boneax.errors import UsageError
 from boneax.settings.commands import Command, Prediction, Study, Training
 
 COMMANDS: dict[str, tuple[str, Command]] = {
-    **{name: (getattr(systems, name).__doc__, Training(recipe=recipe)) for name, recipe in systems.RECIPES.items()},
+    **{
+        name: (getattr(systems, name).__doc__, Training(recipe=recipe))
+        for name, recipe in systems.RECIPES.items()
+    },
     "predict": ("Classify new images or rows with a saved model.", Prediction()),
     "eho": ("Compare optimisers on test functions.", Study()),
 }

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import platformdirs
 from jaxtyping import Float32
 from numpy.typing import ArrayLike
 
+from boneax.configuration import cache_folder, compiled_folder
 from boneax.errors import UsageError
 
 Result = TypeVar("Result")
@@ -27,18 +27,15 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _WAIT_SECONDS = 120
 
 
-def folder() -> Path:
-    return Path(os.environ.get("BONEAX_CACHE") or platformdirs.user_cache_dir("boneax")).expanduser()
-
-
 def demo_folder() -> Path:
-    return folder() / "synthetic-demo"
+    return cache_folder() / "synthetic-demo"
 
 
 def clear() -> None:
-    """Forget the features, the surveys and the demo's tiles. Other files in the folder stay."""
+    """Forget the features, surveys, compiled programs and demo tiles. Other files in the folder stay."""
     Store().clear()
-    shutil.rmtree(demo_folder(), ignore_errors=True)
+    for made in (demo_folder(), compiled_folder()):
+        shutil.rmtree(made, ignore_errors=True)
 
 
 def _size_limit() -> int:
@@ -53,7 +50,7 @@ class Store:
     """Bytes by topic and name. A damaged entry is absent; past the size limit the oldest entries go."""
 
     def __init__(self, directory: Path | None = None, max_bytes: int | None = None) -> None:
-        self.path = (directory or folder()) / "cache.sqlite"
+        self.path = (directory or cache_folder()) / "cache.sqlite"
         self.max_bytes = _size_limit() if max_bytes is None else max_bytes
 
     def get(self, topic: str, names: Iterable[str]) -> dict[str, bytes]:

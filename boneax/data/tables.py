@@ -4,14 +4,12 @@ import csv
 import dataclasses
 import io
 import itertools
-import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from boneax.data.files import write_atomically
 from boneax.data.text import compact, folded, listed
 from boneax.errors import UsageError
 from boneax.settings.data import DataSettings
@@ -227,15 +225,3 @@ def _check_bytes(path: Path, size: int) -> None:
 def _check_cells(path: Path, count: int) -> None:
     if count > MAX_CELLS:
         raise UsageError(f"{path.name} has over {MAX_CELLS:,} cells: give fewer rows or columns.")
-
-
-def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write atomically, in UTF-8. Text that a spreadsheet would run gets a leading apostrophe."""
-    text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in itertools.chain([header], rows))
-    write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
-
-
-def _inert(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula and not re.fullmatch(r"[+-]\d+(\.\d+)?([eE][+-]?\d+)?", cell) else cell

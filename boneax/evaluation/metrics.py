@@ -35,7 +35,12 @@ def defined_mean(values: Any, axis: int | None = None) -> Any:
 
 
 def _per_class(scored: Scored, confusion: np.ndarray) -> dict[str, np.ndarray]:
-    hits, actual, claimed, n = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0), confusion.sum()
+    hits, actual, claimed, n = (
+        np.diag(confusion),
+        confusion.sum(axis=1),
+        confusion.sum(axis=0),
+        confusion.sum(),
+    )
     precision, recall = ratio(hits, claimed), ratio(hits, actual)
     false_alarms = ratio(claimed - hits, n - actual)
 
@@ -58,7 +63,7 @@ def _per_class(scored: Scored, confusion: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def scores(scored: Scored, classes: Sequence[str], positive: int | None = None) -> dict[str, Any]:
-    """`auc` and `macro_f1` are means over the classes. With a positive class, its own measures stand beside them."""
+    """`auc` and `macro_f1` are means over the classes. A positive class's own measures stand beside them."""
     labels, predicted, probabilities = scored
     numbers = np.arange(len(classes))
     with warnings.catch_warnings():
@@ -75,7 +80,10 @@ def scores(scored: Scored, classes: Sequence[str], positive: int | None = None) 
         "macro_f1": float(defined_mean(each["f1"])),
         "log_loss": float(-np.log(np.maximum(probabilities[np.arange(len(labels)), labels], 1e-15)).mean()),
     }
-    per_class = {name: {measure: values[c].item() for measure, values in each.items()} for c, name in enumerate(classes)}
+    per_class = {
+        name: {measure: values[c].item() for measure, values in each.items()}
+        for c, name in enumerate(classes)
+    }
     if positive is not None:
         own = per_class[classes[positive]]
         found["sensitivity"] = own["recall"]

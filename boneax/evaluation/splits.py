@@ -25,7 +25,9 @@ def merged_groups(*keys: Sequence[str] | np.ndarray) -> Numbers:
     for key in keys:
         _, first, same = np.unique(key, return_index=True, return_inverse=True)
         links.append(np.where(np.asarray(key) == "", rows, first[same]))
-    graph = coo_array((np.ones(len(rows) * len(keys)), (np.tile(rows, len(keys)), np.concatenate(links))), (len(rows),) * 2)
+    graph = coo_array(
+        (np.ones(len(rows) * len(keys)), (np.tile(rows, len(keys)), np.concatenate(links))), (len(rows),) * 2
+    )
     return csgraph.connected_components(graph, directed=False)[1]
 
 
@@ -37,7 +39,12 @@ def fold_numbers(labels: Numbers, groups: Numbers, folds: int, seed: int) -> Num
     splitters = [GroupKFold(folds)]
     if np.bincount(labels).max() >= folds:
         ungrouped = len(names) == len(labels)
-        splitters.insert(0, StratifiedKFold(folds, shuffle=True, random_state=seed) if ungrouped else StratifiedGroupKFold(folds))
+        splitters.insert(
+            0,
+            StratifiedKFold(folds, shuffle=True, random_state=seed)
+            if ungrouped
+            else StratifiedGroupKFold(folds),
+        )
     numbers = np.empty(len(labels), int)
     for splitter in splitters:
         with warnings.catch_warnings():
@@ -58,7 +65,9 @@ def holdout(labels: Numbers, groups: Numbers, test_fraction: float, seed: int) -
     """Of many random draws of whole groups, the one closest to `test_fraction` of every class."""
     count, totals = len(np.unique(groups)), np.bincount(labels)
     test_groups = int(np.clip(round(test_fraction * count), 1, count - 1))
-    draws = GroupShuffleSplit(_HOLDOUT_DRAWS, test_size=test_groups, random_state=seed).split(labels, labels, groups)
+    draws = GroupShuffleSplit(_HOLDOUT_DRAWS, test_size=test_groups, random_state=seed).split(
+        labels, labels, groups
+    )
 
     def imbalance(draw: tuple[Numbers, Numbers]) -> tuple[int, float]:
         tested = np.bincount(labels[draw[1]], minlength=len(totals))[totals > 0] / totals[totals > 0]

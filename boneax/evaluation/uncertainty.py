@@ -27,7 +27,9 @@ def weighted_headline(scored: Scored, weights: Float[np.ndarray, "samples rows"]
         level = np.unique(probabilities[:, c], return_inverse=True)[1]
         at_level = sparse.csr_array((np.ones(len(level)), (np.arange(len(level)), level)))
         inside, outside = (weights * (labels == c)) @ at_level, (weights * (labels != c)) @ at_level
-        return ratio(np.sum(inside * (outside.cumsum(axis=1) - outside / 2), axis=1), actual[:, c] * (n - actual[:, c]))
+        return ratio(
+            np.sum(inside * (outside.cumsum(axis=1) - outside / 2), axis=1), actual[:, c] * (n - actual[:, c])
+        )
 
     return {
         "accuracy": accuracy,
@@ -49,10 +51,14 @@ def intervals(scored: Scored, groups: Int[np.ndarray, " rows"], seed: int) -> di
     ]
     samples = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
     defined = {name: values[~np.isnan(values)] for name, values in samples.items()}
-    return {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in defined.items() if len(values)}
+    return {
+        name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in defined.items() if len(values)
+    }
 
 
-def paired_p(one: Sequence[Scored], other: Sequence[Scored], groups: Sequence[Int[np.ndarray, " rows"]]) -> float:
+def paired_p(
+    one: Sequence[Scored], other: Sequence[Scored], groups: Sequence[Int[np.ndarray, " rows"]]
+) -> float:
     """Two-sided p that two models have the same balanced accuracy on the same rows, a `Scored` for each seed.
 
     It swaps the models within groups at random. A group's seeds are summed first, so repeats are not
@@ -63,5 +69,7 @@ def paired_p(one: Sequence[Scored], other: Sequence[Scored], groups: Sequence[In
         gain = (a.predicted == a.labels).astype(float) - (b.predicted == b.labels)
         np.add.at(differences, numbers, gain / np.bincount(a.labels)[a.labels])
     differences, random = differences[differences != 0], np.random.default_rng(0)
-    flipped = [random.choice([-1, 1], (_CHUNK, len(differences))) @ differences for _ in range(_SIGN_FLIPS // _CHUNK)]
+    flipped = [
+        random.choice([-1, 1], (_CHUNK, len(differences))) @ differences for _ in range(_SIGN_FLIPS // _CHUNK)
+    ]
     return float((1 + np.sum(np.abs(flipped) >= abs(differences.sum()) - 1e-12)) / (1 + _SIGN_FLIPS))

@@ -32,7 +32,7 @@ def bank(
     """Every wavelength at evenly spread orientations. `sigma` is a share of the wavelength."""
     angles = angle + jnp.pi * jnp.arange(orientations) / orientations
     theta, delta = (grid.ravel() for grid in jnp.meshgrid(angles, jnp.asarray(wavelengths, float)))
-    return Bank(delta, theta, jnp.full_like(delta, phase), sigma * delta, jnp.full_like(delta, aspect))
+    return Bank(delta, theta, jnp.full_like(delta, phase), delta * sigma, jnp.full_like(delta, aspect))
 
 
 def kernels(filters: Bank, size: int = 15) -> Complex[Array, "filters size size"]:
@@ -75,7 +75,7 @@ def enhance(
     weights = weights / jnp.abs(weights).sum(axis=(1, 2), keepdims=True)
     # With its mean taken out under the envelope, a filter leaves a flat region as it is.
     weights = weights - jnp.abs(weights) * weights.sum(axis=(1, 2), keepdims=True)
-    response = responses(weights, sum(share * image[..., channel] for channel, share in enumerate(LUMA)))
+    response = responses(weights, jnp.matmul(image.astype(float), jnp.array(LUMA), precision="highest"))
     energy = response.real**2 + response.imag**2
     detail = jnp.sum(energy * response.real, axis=0) / (energy.sum(axis=0) + 1e-3)
     return jnp.clip(image + gain * detail[..., None], 0, 255)

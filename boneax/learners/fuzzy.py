@@ -30,14 +30,16 @@ def fit(
 ) -> Fit:
     trained = anfis.fit(key, config, features, np.eye(classes)[labels], weights=weights, inner=inner)
     known = trained.is_held_out
-    calibrated = calibration.fit(trained.held_out[known], labels[known], None if weights is None else weights[known])
+    calibrated = calibration.fit(
+        trained.held_out[known], labels[known], None if weights is None else weights[known]
+    )
     held_out = np.where(known[:, None], calibration.apply(calibrated, trained.held_out), np.nan)
     arrays = {name: value for name, value in trained.params._asdict().items() if value is not None}
     return Fit({"anfis": jax.device_get(arrays), "calibration": calibrated}, held_out, trained.curves)
 
 
 def rule_params(params: Mapping[str, Any]) -> anfis.Params:
-    return anfis.Params(**{"hedges": None, **params["anfis"]})
+    return anfis.Params._make(map(params["anfis"].get, anfis.Params._fields))
 
 
 def apply(

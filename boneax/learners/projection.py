@@ -9,7 +9,9 @@ from jaxtyping import Array, ArrayLike, Float
 from scipy import linalg
 
 
-def fit(features: Float[np.ndarray, "rows columns"], *, components: int, whitening: float) -> dict[str, np.ndarray]:
+def fit(
+    features: Float[np.ndarray, "rows columns"], *, components: int, whitening: float
+) -> dict[str, np.ndarray]:
     """`features` are centred. A component is divided by its deviation to the power `whitening`."""
     x = np.asarray(features, np.float64)
     wide = x.shape[0] < x.shape[1]
@@ -26,5 +28,7 @@ def fit(features: Float[np.ndarray, "rows columns"], *, components: int, whiteni
     return {"axes": (axes / (np.sqrt(np.mean((x @ axes) ** 2)) or 1.0)).astype(np.float32)}
 
 
-def apply(params: Mapping[str, Any], features: Float[ArrayLike, "rows columns"]) -> Float[Array, "rows components"]:
+def apply(
+    params: Mapping[str, Any], features: Float[ArrayLike, "rows columns"]
+) -> Float[Array, "rows components"]:
     return jnp.matmul(features, params["axes"], precision="highest")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from scipy.special import ndtri
 
 LIMIT = 1e6
 """Standard deviations past which a value is held, so that its square stays finite."""
@@ -15,7 +16,11 @@ def fit(
 ) -> dict[str, np.ndarray]:
     features = np.asarray(features, np.float64)
     gaps = np.isnan(features)
-    fill = np.nanmedian(np.where(gaps.all(axis=0), 0, features), axis=0) if gaps.any() else np.median(features, axis=0)
+    fill = (
+        np.nanmedian(np.where(gaps.all(axis=0), 0, features), axis=0)
+        if gaps.any()
+        else np.median(features, axis=0)
+    )
     filled = np.where(gaps, fill, features)
     mean = np.average(filled, axis=0, weights=weights)
     deviation = np.sqrt(np.average((filled - mean) ** 2, axis=0, weights=weights))
@@ -23,7 +28,29 @@ def fit(
     return {"fill": fill, "mean": mean, "scale": np.where(constant, 1.0, deviation)}
 
 
-def apply(params: Mapping[str, Any], features: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
+def apply(
+    params: Mapping[str, Any], features: Float[np.ndarray, "rows columns"]
+) -> Float[np.ndarray, "rows columns"]:
     """In float64, so that a large offset such as a year or a timestamp costs no digits."""
     standard = (np.where(np.isnan(features), params["fill"], features) - params["mean"]) / params["scale"]
     return np.clip(standard, -LIMIT, LIMIT).astype(np.float32)
+
+
+_SHARES = (np.arange(64) + 0.5) / 64
+
+
+def fit_ranks(features: Float[np.ndarray, "rows columns"]) -> dict[str, np.ndarray]:
+    known = np.where(np.isnan(features).all(axis=0), 0, features)
+    return {"quantiles": np.nanquantile(known, _SHARES, axis=0)}
+
+
+def normal_scores(
+    params: Mapping[str, Any], features: Float[np.ndarray, "rows columns"]
+) -> Float[np.ndarray, "rows columns"]:
+    """Each value's place among the training rows, as a quantile of the normal distribution. Gaps stay."""
+
+    def share(x: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+        # Interpolated from both ends, a value that many rows share gets the middle of their places.
+        return (np.interp(x, quantiles, _SHARES) + np.interp(-x, -quantiles[::-1], _SHARES[::-1])) / 2
+
+    return ndtri(np.column_stack(list(map(share, features.T, params["quantiles"].T))))

@@ -11,6 +11,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import precision_recall_curve, roc_curve
 
@@ -23,7 +24,7 @@ _STYLE: Any = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": mpl.cycler(linestyle=["-", "--", ":"]) * mpl.cycler(color=_COLOURS),
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"]) * cycler(color=_COLOURS),
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "boneax",
@@ -52,7 +53,9 @@ def plain(text: str) -> str:
     return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
-def panels(count: int, *, across: int = 3, width: float = 3.3, height: float = 2.8) -> tuple[Figure, list[Axes]]:
+def panels(
+    count: int, *, across: int = 3, width: float = 3.3, height: float = 2.8
+) -> tuple[Figure, list[Axes]]:
     columns = min(count, across)
     rows = math.ceil(count / columns)
     figure = Figure((width * columns, height * rows), layout="constrained")
@@ -130,7 +133,9 @@ def learning(folds: Sequence[Mapping[str, Any]]) -> Figure:
 
 def variant_means(summaries: Sequence[Mapping[str, Any]]) -> Figure:
     figure, axes = panels(2, width=4.6, height=1.1 + 0.26 * len(summaries))
-    for ax, (name, title) in zip(axes, {"balanced_accuracy": "Balanced accuracy", "auc": "AUC"}.items(), strict=True):
+    for ax, (name, title) in zip(
+        axes, {"balanced_accuracy": "Balanced accuracy", "auc": "AUC"}.items(), strict=True
+    ):
         means, sds = ([variant[kind][name] for variant in summaries] for kind in ("mean", "sd"))
         ax.errorbar(means, range(len(means)), xerr=np.nan_to_num(sds), fmt="o", capsize=3)
         ax.set(title=title, ylim=(len(means) - 0.5, -0.5), yticks=[])
@@ -145,9 +150,15 @@ def memberships(rules: RuleBase, most: int = 6) -> Figure:
     for ax, column in zip(axes, columns, strict=True):
         near = slice(len(rules.positions) // 4, -len(rules.positions) // 4)
         for rule in rules.kept:
-            ax.plot(rules.positions[near, column], rules.curves[near, rule, column] ** rules.hedges[rule, column])
+            ax.plot(
+                rules.positions[near, column], rules.curves[near, rule, column] ** rules.hedges[rule, column]
+            )
         name = rules.inputs[column]
-        ax.set(xlabel=plain(f"{name} ({rules.units[name]})" if name in rules.units else name), ylabel="μ", ylim=(0, 1.03))
+        ax.set(
+            xlabel=plain(f"{name} ({rules.units[name]})" if name in rules.units else name),
+            ylabel="μ",
+            ylim=(0, 1.03),
+        )
     if len(rules.kept) <= MOST_LEGIBLE:
         names = [f"Rule {number}" for number in range(1, len(rules.kept) + 1)]
         figure.legend(axes[0].lines, names, loc="outside right upper", fontsize=8)
@@ -159,7 +170,9 @@ def convergence(histories: Mapping[str, np.ndarray], functions: Sequence[str], f
     figure, axes = panels(len(functions), height=2.5)
     for index, (ax, function) in enumerate(zip(axes, functions, strict=True)):
         for history in histories.values():
-            low, median, high = np.percentile(np.log10(np.clip(history[index], floor, 1e38)), [25, 50, 75], axis=0)
+            low, median, high = np.percentile(
+                np.log10(np.clip(history[index], floor, 1e38)), [25, 50, 75], axis=0
+            )
             generations = np.arange(1, len(median) + 1)
             (line,) = ax.plot(generations, median, linewidth=1.2)
             ax.fill_between(generations, low, high, color=line.get_color(), alpha=0.15, linewidth=0)

@@ -28,11 +28,15 @@ class Evidence(NamedTuple):
 def files(metrics: Mapping[str, Any], evidence: Evidence) -> dict[str, bytes]:
     classes = metrics["classes"]
     positive = None if metrics["positive"] is None else classes.index(metrics["positive"])
-    parts = {title: metrics[key] for key, title in (("test", "Test"), ("train", "Training")) if key in metrics}
+    parts = {
+        title: metrics[key] for key, title in (("test", "Test"), ("train", "Training")) if key in metrics
+    }
     trainers = list(zip(*evidence.curves, strict=True))
     with figures.styled():
         drawn = {
-            "confusion": figures.confusions({title: part["confusion"] for title, part in parts.items()}, classes),
+            "confusion": figures.confusions(
+                {title: part["confusion"] for title, part in parts.items()}, classes
+            ),
             "roc": figures.by_class(next(iter(evidence.tests.values())), classes, positive),
         }
         for number, folds in enumerate(trainers, start=1):
@@ -49,6 +53,8 @@ def files(metrics: Mapping[str, Any], evidence: Evidence) -> dict[str, bytes]:
             parts=parts,
             evidence=evidence,
             trainers=[folds[0][0] for folds in trainers],
-            notes=[note for note in metrics["notes"] if not (evidence.shareable and note.startswith("Identical"))],
+            notes=[
+                note for note in metrics["notes"] if not (evidence.shareable and note.startswith("Identical"))
+            ],
             groups=metrics["per_group"] if len(metrics["per_group"]) <= MOST_GROUPS else {},
         )

@@ -28,8 +28,14 @@ def photograph(image: np.ndarray) -> str:
 
 
 def files(template: str, drawn: Mapping[str, Figure], **context: Any) -> dict[str, bytes]:
-    vectors = {(name, kind): figures.rendered(figure, kind) for name, figure in drawn.items() for kind in ("svg", "pdf")}
+    vectors = {
+        (name, kind): figures.rendered(figure, kind)
+        for name, figure in drawn.items()
+        for kind in ("svg", "pdf")
+    }
     inline = {name: _inline("svg+xml", vectors[name, "svg"]) for name in drawn}
-    page = _TEMPLATES.get_template(template).render(figures=inline, tables=tables, photograph=photograph, **context)
+    page = _TEMPLATES.get_template(template).render(
+        figures=inline, tables=tables, photograph=photograph, **context
+    )
     named = {f"figures/boneax-{name}.{kind}": content for (name, kind), content in vectors.items()}
     return named | {"report.html": page.encode(errors="backslashreplace")}

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from boneax.report.spreadsheet import csv_bytes
 from boneax.report import figures, rendering, tables
+from boneax.report.spreadsheet import csv_bytes
 from boneax.report.tables import Table
 
 _MARKS = {1: " +", 0: "", -1: " −"}

@@ -4,13 +4,26 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from boneax.report.spreadsheet import csv_bytes
 from boneax.evaluation.metrics import HEADLINE
+from boneax.report.spreadsheet import csv_bytes
 
 Summary = Mapping[str, Any]
-_TITLES = {"kappa": "κ", "auc": "AUC", "f1": "F1", "g_measure": "G-measure", "false_positive_rate": "FPR", "n": "n"}
+_TITLES = {
+    "kappa": "κ",
+    "auc": "AUC",
+    "f1": "F1",
+    "g_measure": "G-measure",
+    "false_positive_rate": "FPR",
+    "n": "n",
+}
 _TWO_CLASS = ("sensitivity", "specificity", "precision", "false_positive_rate", "f1")
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": "$<$", ">": "$>$"}
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+}
 _LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"} | {"±": r"$\pm$", "κ": r"$\kappa$", "–": "--", "−": "$-$"}
 
 
@@ -45,7 +58,9 @@ def headline(metrics: Summary) -> Table:
     header, rows = of("", {"Test": metrics["test"]}, HEADLINE)
     rows = list(rows)
     if intervals := metrics["intervals"]:
-        rows.append(["95% interval", *("–".join(map(number, intervals.get(name, [math.nan]))) for name in HEADLINE)])
+        rows.append(
+            ["95% interval", *("–".join(map(number, intervals.get(name, [math.nan]))) for name in HEADLINE)]
+        )
     if repeats := metrics.get("repeats"):
         rows.append([f"Test, {repeats['count']} seeds", *(_mean_and_sd(repeats, name) for name in HEADLINE)])
     others = {"Training": metrics["train"]} if "train" in metrics else {}
@@ -62,12 +77,16 @@ def subgroups(corner: str, scores: Mapping[str, Summary]) -> Table:
 
 
 def variants(summaries: Sequence[Summary]) -> Table:
-    rows = [[v["name"], *(_mean_and_sd(v, name) for name in HEADLINE), p_value(v["p_holm"])] for v in summaries]
+    rows = [
+        [v["name"], *(_mean_and_sd(v, name) for name in HEADLINE), p_value(v["p_holm"])] for v in summaries
+    ]
     return Table(["Variant", *map(title, HEADLINE), "p"], rows)
 
 
 def two_class(summaries: Sequence[Summary]) -> Table:
-    return of("", {variant["name"]: variant["test"] for variant in summaries}, ("accuracy", *_TWO_CLASS, "auc"))
+    return of(
+        "", {variant["name"]: variant["test"] for variant in summaries}, ("accuracy", *_TWO_CLASS, "auc")
+    )
 
 
 def folds(split: Summary) -> Table:
@@ -80,8 +99,14 @@ def folds(split: Summary) -> Table:
 
 
 def split_in_words(split: Summary) -> str:
-    kind = {"kfold": f"{split['folds']} folds", "holdout": "One holdout", "given": "The given test set"}[split["kind"]]
-    return f"{kind}, rows not grouped" if split["group_by"] == "none" else f"{kind}, each {split['group_by']} on one side"
+    kind = {"kfold": f"{split['folds']} folds", "holdout": "One holdout", "given": "The given test set"}[
+        split["kind"]
+    ]
+    return (
+        f"{kind}, rows not grouped"
+        if split["group_by"] == "none"
+        else f"{kind}, each {split['group_by']} on one side"
+    )
 
 
 def latex(table: Table) -> bytes:
@@ -90,17 +115,35 @@ def latex(table: Table) -> bytes:
         return "{}" + " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
 
     begin = rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"
-    lines = [begin, r"\hline", line(table.header), r"\hline", *map(line, table.rows), r"\hline", r"\end{tabular}", ""]
+    lines = [
+        begin,
+        r"\hline",
+        line(table.header),
+        r"\hline",
+        *map(line, table.rows),
+        r"\hline",
+        r"\end{tabular}",
+        "",
+    ]
     return "\n".join(lines).encode()
 
 
 def variant_files(summaries: Sequence[Summary]) -> dict[str, bytes]:
     pooled = [name for name in _TWO_CLASS if name in summaries[0]["test"]]
-    header = ["variant", *(f"{name}_{kind}" for name in HEADLINE for kind in ("mean", "sd")), "p", "p_holm", *pooled]
+    header = [
+        "variant",
+        *(f"{name}_{kind}" for name in HEADLINE for kind in ("mean", "sd")),
+        "p",
+        "p_holm",
+        *pooled,
+    ]
 
     def numbers(v: Summary) -> list[float]:
         spreads = [v[kind][name] for name in HEADLINE for kind in ("mean", "sd")]
         return [*spreads, v["p"], v["p_holm"], *(v["test"][name] for name in pooled)]
 
-    rows = [[v["name"], *("" if math.isnan(x) else round(float(x), 6) for x in numbers(v)), v["over"]] for v in summaries]
+    rows = [
+        [v["name"], *("" if math.isnan(x) else round(float(x), 6) for x in numbers(v)), v["over"]]
+        for v in summaries
+    ]
     return {"variants.csv": csv_bytes([*header, "over"], rows), "variants.tex": latex(variants(summaries))}

@@ -36,22 +36,32 @@ class Cohort:
             found = f"one class only, {trained[0]}" if trained else "no usable rows"
             raise UsageError(f"--data has {found}: give examples of at least two classes.")
         if len(names) > MAX_CLASSES:
-            raise UsageError(f"--data has {len(names):,} classes, over the limit of {MAX_CLASSES}: check --label_column.")
+            raise UsageError(
+                f"--data has {len(names):,} classes, over the limit of {MAX_CLASSES}: check --label_column."
+            )
         if unseen := sorted(set(names.tolist()) - set(trained)):
-            raise UsageError(f"--test_data has labels that --data lacks, {listed(unseen)}: see --merge_labels.")
+            raise UsageError(
+                f"--test_data has labels that --data lacks, {listed(unseen)}: see --merge_labels."
+            )
         object.__setattr__(self, "classes", tuple(names.tolist()))
         object.__setattr__(self, "labels", labels)
 
     def checked(self, *, skip_unreadable: bool) -> Self:
         """With every image decoded once, so that none fails later and copies are known."""
         findings = examine(self.dataset)
-        bad = [(name, found.problem) for name, found in zip(self.dataset.names, findings, strict=True) if found.problem]
+        bad = [
+            (name, found.problem)
+            for name, found in zip(self.dataset.names, findings, strict=True)
+            if found.problem
+        ]
         if bad and not skip_unreadable:
             lines = "".join(f"\n  {name}: {problem}" for name, problem in bad)
             raise UsageError(f"{len(bad)} images can't be used: mend them, or add --skip_unreadable.{lines}")
         good = np.array([not found.problem for found in findings])
         digests = [found.digest for found in findings if not found.problem]
-        dataset = self.dataset.take(good).noting(*[f"{len(bad)} unreadable images were left out."] * bool(bad))
+        dataset = self.dataset.take(good).noting(
+            *[f"{len(bad)} unreadable images were left out."] * bool(bad)
+        )
         return type(self)(dataset.noting(*_copy_notes(dataset, digests)), self.outside[good], digests, bad)
 
 
@@ -74,17 +84,25 @@ def _copy_notes(dataset: Dataset, digests: Sequence[str]) -> list[str]:
         notes.append(f"{extra} rows are exact copies of others. Copies stay on one side of every split.")
     for rows in copies.values():
         if len(set(labels[rows])) > 1:
-            notes.append(f"Identical, but labelled differently: {listed([dataset.names[row] for row in rows])}.")
+            notes.append(
+                f"Identical, but labelled differently: {listed([dataset.names[row] for row in rows])}."
+            )
     return notes
 
 
 def load(settings: Training) -> Cohort:
     if not settings.data:
-        raise UsageError("There is no data: give --data a folder or a table, or try --flagfile=flags/demo.flags.")
+        raise UsageError(
+            "There is no data: give --data a folder or a table, or try --flagfile=flags/demo.flags."
+        )
     dataset = data.load(settings.data, settings.reading)
     if not settings.test_data:
         return Cohort(dataset, np.zeros(len(dataset), bool))
-    both = _joined(dataset, data.load(settings.test_data, settings.reading))
+    # Read as for prediction: the test set need not hold every label that is merged or left out.
+    outside = data.load(settings.test_data, settings.reading.with_flags(label_table=""), need_labels=False)
+    if outside.labels is None or np.any(outside.labels == ""):
+        raise UsageError("--test_data has rows without a label: label them all, or use train.predict.")
+    both = _joined(dataset, outside)
     return Cohort(both, np.arange(len(both)) >= len(dataset))
 
 
@@ -95,10 +113,16 @@ def as_spelled_in(classes: Sequence[str], labels: np.ndarray) -> np.ndarray:
 
 def _joined(first: Dataset, second: Dataset) -> Dataset:
     if (first.paths is None) != (second.paths is None):
-        raise UsageError("One of --data and --test_data has images and the other features: give two of a kind.")
+        raise UsageError(
+            "One of --data and --test_data has images and the other features: give two of a kind."
+        )
     rows: dict = {"paths": (*(first.paths or ()), *(second.paths or ()))}
     if first.features is not None:
-        rows = {"features": np.vstack([first.features, np.asarray(second.select_features(first.feature_names).features)])}
+        rows = {
+            "features": np.vstack(
+                [first.features, np.asarray(second.select_features(first.feature_names).features)]
+            )
+        }
     labels = np.asarray(first.labels)
     return dataclasses.replace(
         first,

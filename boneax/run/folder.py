@@ -48,7 +48,11 @@ class Folder:
             self._require_empty("is not empty")
 
     def _require_empty(self, complaint: str) -> None:
-        if not self.overwrite and self.path.is_dir() and any(not is_litter(p.name) for p in self.path.iterdir()):
+        if (
+            not self.overwrite
+            and self.path.is_dir()
+            and any(not is_litter(p.name) for p in self.path.iterdir())
+        ):
             raise UsageError(f"{self.path} {complaint}: choose another --out, or add --overwrite.")
 
     def begin(self, identity: str) -> None:

@@ -55,11 +55,15 @@ def make(config: Split, cohort: Cohort, seed: int, *, finetunes: bool) -> Partit
         _refuse_shared(dataset, keys, test)
         kind, folds = "given", [Fold(np.flatnonzero(~test), np.flatnonzero(test))]
     elif count < 2:
-        raise UsageError(f"All rows are one group by {group_by}, so none can be held out: choose another --group_by.")
+        raise UsageError(
+            f"All rows are one group by {group_by}, so none can be held out: choose another --group_by."
+        )
     elif config.split == "holdout" or (config.split == "auto" and finetunes and config.folds is None):
         kind, folds = "holdout", [splits.holdout(labels, groups, config.test_fraction, seed)]
     elif config.folds is not None and config.folds > count:
-        raise UsageError(f"--folds={config.folds} is more than the {count} {unit}: give --folds={count} or fewer.")
+        raise UsageError(
+            f"--folds={config.folds} is more than the {count} {unit}: give --folds={count} or fewer."
+        )
     else:
         kind, folds = "kfold", splits.kfold(labels, groups, config.folds or min(DEFAULT_FOLDS, count), seed)
     if any(len(np.unique(labels[fold.train])) < 2 for fold in folds):
@@ -81,7 +85,11 @@ def _given_test_rows(config: Split, cohort: Cohort) -> np.ndarray:
 def _refuse_shared(dataset: Dataset, keys: dict[str, np.ndarray], test: np.ndarray) -> None:
     for kind, key in keys.items():
         if (shared := np.flatnonzero(test & (key != "") & np.isin(key, key[~test]))).size:
-            examples = [dataset.names[row] for row in shared] if kind == "image" else sorted(set(key[shared].tolist()))
+            examples = (
+                [dataset.names[row] for row in shared]
+                if kind == "image"
+                else sorted(set(key[shared].tolist()))
+            )
             raise UsageError(
                 f"The training and the test data have the same {kind} ({listed(examples)}): "
                 "remove it from one of them, or pool them and give --split=kfold."

@@ -35,10 +35,12 @@ def run(settings: Study) -> Studied:
     variants = {name: variant(dataclasses.replace(herd, variant=name)) for name in names}
     options = {name: getattr(settings, name) for name in ("seeds", "dimension", "shifted", "rotated")}
     options |= {name: getattr(herd, name) for name in ("clans", "clan_size", "elites", "generations")}
-    histories = {}
+    histories: dict[str, np.ndarray] = {}
     with progress.task("Variants", len(variants)) as advance:
         for name, chosen in variants.items():
-            histories |= jax.device_get(run_study(jax.random.key(settings.seed), {name: chosen}, functions, **options))
+            histories |= jax.device_get(
+                run_study(jax.random.key(settings.seed), {name: chosen}, functions, **options)
+            )
             advance(1)
 
     finals = {name: history[:, :, -1] for name, history in histories.items()}

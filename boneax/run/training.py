@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 import boneax
-from boneax.report.spreadsheet import csv_bytes
 from boneax.report import page, tables
+from boneax.report.spreadsheet import csv_bytes
 from boneax.run import cohort as cohorts
 from boneax.run import partition, prediction, summary, trials, variants
 from boneax.run.cohort import Cohort
@@ -41,7 +41,9 @@ def _plans(settings: Training, cohort: Cohort, repeats: int) -> dict[Variant, li
         finetunes = settings.recipe.finetunes and cohort.dataset.paths is not None
         seeds = range(variant.split.seed, variant.split.seed + repeats)
         if variant.split not in made:
-            made[variant.split] = [partition.make(variant.split, cohort, seed, finetunes=finetunes) for seed in seeds]
+            made[variant.split] = [
+                partition.make(variant.split, cohort, seed, finetunes=finetunes) for seed in seeds
+            ]
         return made[variant.split]
 
     return {variant: plan(variant) for variant in named.values()}
@@ -54,7 +56,8 @@ def _checked(settings: Training, shelf: Shelf | None) -> tuple[Cohort, dict[Vari
     for name in settings.report_by:
         partition.column(cohort.dataset, "report_by", name)
     for variant in _plans(settings, cohort, 1):
-        check(variant.recipe, variant.split.seed, cohort.dataset, cohort.classes, shelf)
+        for _, recipe in variant.recipe.candidates():
+            check(recipe, variant.split.seed, cohort.dataset, cohort.classes, shelf)
     cohort = cohort.checked(skip_unreadable=settings.skip_unreadable)
     return cohort, _plans(settings, cohort, settings.repeats)
 
@@ -64,14 +67,21 @@ def preview(settings: Training) -> Summary:
     cohort, plans = _checked(settings, None)
     split = summary.split(plans[Variant(settings.recipe, settings.parts)][0], cohort)
     notes = [*cohort.dataset.notes, *summary.split_notes(split, cohort)]
-    return {"rows": len(cohort.labels), "columns": list(cohort.dataset.columns), "split": split, "notes": notes}
+    return {
+        "rows": len(cohort.labels),
+        "columns": list(cohort.dataset.columns),
+        "split": split,
+        "notes": notes,
+    }
 
 
 def _with_full_paths(settings: Training) -> Training:
     """So that run.flags works from any folder."""
     given = {name: settings.as_flags()[name] for name in ("data", "test_data", "label_table", "weights")}
     paths = {name: Path(path) for name, path in given.items() if path not in ("", "demo", "none")}
-    return settings.with_flags(**{name: str(path.absolute()) for name, path in paths.items() if path.exists()})
+    return settings.with_flags(
+        **{name: str(path.absolute()) for name, path in paths.items() if path.exists()}
+    )
 
 
 def _samples(model: Model, cohort: Cohort) -> list[tuple[str, dict[str, np.ndarray]]]:
@@ -79,7 +89,9 @@ def _samples(model: Model, cohort: Cohort) -> list[tuple[str, dict[str, np.ndarr
     if (paths := cohort.dataset.paths) is None:
         return []
     firsts = np.unique(cohort.labels, return_index=True)[1][:SAMPLES]
-    return [(cohort.classes[cohort.labels[row]], extraction.pictures(model.recipe, paths[row])) for row in firsts]
+    return [
+        (cohort.classes[cohort.labels[row]], extraction.pictures(model.recipe, paths[row])) for row in firsts
+    ]
 
 
 def train(system: str, settings: Training) -> Finished:
@@ -88,9 +100,14 @@ def train(system: str, settings: Training) -> Finished:
     folder = Folder(settings, system, resumable=True)
     cohort, plans = _checked(settings, shelf)
     flags = text.flag_file(_with_full_paths(settings))
-    weights = [shelf.fingerprint(v.recipe, v.split.seed) for v in plans if cohort.dataset.paths is not None]
+    recipes = [recipe for variant in plans for _, recipe in variant.recipe.candidates()]
+    weights = [shelf.fingerprint(recipe, settings.parts.seed) for recipe in recipes if cohort.dataset.paths]
     groups = [plan[0].groups.tolist() for plan in plans.values()]
-    folder.begin(json.dumps([boneax.__version__, system, flags, weights, cohort.digests, cohort.labels.tolist(), groups]))
+    folder.begin(
+        json.dumps(
+            [boneax.__version__, system, flags, weights, cohort.digests, cohort.labels.tolist(), groups]
+        )
+    )
     checked = time.perf_counter()
 
     fitter = Fitter(system, cohort.dataset, cohort.classes, cohort.labels, cohort.digests, shelf)
@@ -104,7 +121,7 @@ def train(system: str, settings: Training) -> Finished:
     fitted = time.perf_counter()
 
     model, first = kept.model, named[OWN][0]
-    metrics = {"system": system, "synthetic": model.synthetic}
+    metrics: Summary = {"system": system, "synthetic": model.synthetic}
     metrics |= summary.of_training(named, cohort, model.positive, settings.report_by)
     metrics["model"] = {"rows": len(rows), "stages": model.stages, "chosen": kept.chosen}
     metrics |= summary.environment()

@@ -46,7 +46,9 @@ def _outcome(fitted: Fitted, labels: np.ndarray, fold: Fold) -> Outcome:
     return Outcome(scored.take(fold.train), scored.take(fold.test), fitted.chosen, fitted.curves)
 
 
-def run(fitter: Fitter, plans: Mapping[Variant, list[Partition]], folder: Folder) -> dict[Variant, list[Trial]]:
+def run(
+    fitter: Fitter, plans: Mapping[Variant, list[Partition]], folder: Folder
+) -> dict[Variant, list[Trial]]:
     """Variants that have a fold in common are fitted one after another, so that they share its stages."""
     jobs: dict[tuple, list[tuple[Recipe, Fold, Trial]]] = {}
     trials = {variant: [Trial(partition, []) for partition in plan] for variant, plan in plans.items()}

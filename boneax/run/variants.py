@@ -20,17 +20,15 @@ class Variant(NamedTuple):
 
 def compared(settings: Training) -> dict[str, Variant]:
     """Each value of each flag in turn, with all other flags as the run has them."""
-    flags = {flag.name: flag for section in (settings.recipe, settings.parts) for flag in section.flags()}
-    variants = {}
-    for comparison in filter(None, settings.compare):
-        name, _, values = comparison.removeprefix("--").partition("=")
-        if name not in flags or not values:
-            raise UsageError(
-                f"--compare={comparison} can't be run: write --compare=FLAG=a,b with a flag of a stage or of the split."
-            )
-        for value in map(str.strip, values.split(",")):
-            changed = settings.with_flags(**{name: text.parse(flags[name], value)})
-            variants[f"{name}={value}"] = Variant(changed.recipe, changed.parts)
+    variants, chosen = {}, settings.recipe.candidates()[0][0]
+    for comparison in settings.compare:
+        for name, typed, value in text.alternatives("compare", comparison, settings.recipe, settings.parts):
+            if name in chosen:
+                raise UsageError(
+                    f"--{name} is both compared and chosen: clear the choices with an empty --choose=."
+                )
+            changed = settings.with_flags(**{name: value})
+            variants[f"{name}={typed}"] = Variant(changed.recipe, changed.parts)
     return variants
 
 
@@ -39,8 +37,15 @@ def ablations(own: Variant, dataset: Dataset) -> dict[str, Variant]:
     if recipe.classifier == "anfis":
         others = tuple(step for step in recipe.anfis.trainer if not step.startswith("eho"))
         if others != recipe.anfis.trainer:
-            variants[WITHOUT_EHO] = own._replace(recipe=recipe.with_flags(anfis_trainer=others or ("least_squares",)))
-        linear = {"anfis_rules": 1, "anfis_placement": "cluster", "anfis_order": 1, "anfis_trainer": ("least_squares",)}
+            variants[WITHOUT_EHO] = own._replace(
+                recipe=recipe.with_flags(anfis_trainer=others or ("least_squares",))
+            )
+        linear = {
+            "anfis_rules": 1,
+            "anfis_placement": "cluster",
+            "anfis_order": 1,
+            "anfis_trainer": ("least_squares",),
+        }
         variants[ONE_RULE] = own._replace(recipe=recipe.with_flags(**linear, anfis_sharpness=(1.0,)))
     # Another split of a fine-tuned network would cost a second training.
     split_here = "split" not in dataset.columns and not (recipe.finetunes and dataset.paths)

@@ -14,7 +14,9 @@ MAX_SEED = 2**31 - 1
 class Command(Section):
     out: str = setting("", "The folder to write. Unset, a new one under runs/.")
     overwrite: bool = setting(False, "Replace the results that are already in --out.")
-    device: str = setting("auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu"))
+    device: str = setting(
+        "auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu")
+    )
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,9 @@ class Split(Section):
     )
     folds: int | None = setting(None, "Unset: 5, or the number of groups if that is smaller.", at_least=2)
     test_fraction: float = setting(0.2, "The share of the rows that a holdout tests on.", above=0, below=1)
-    group_by: str = setting("", "The column kept on one side of each split, or none. Unset, patient if known.")
+    group_by: str = setting(
+        "", "The column kept on one side of each split, or none. Unset, patient if known."
+    )
     seed: int = setting(0, "Seeds the splits and all training.", at_least=0, at_most=MAX_SEED)
 
 
@@ -39,11 +43,17 @@ class Training(Command):
     data: str = setting("", "A folder per class, a table of images or of features, a public layout, or demo.")
     test_data: str = setting("", "An outside test set, in place of a split.")
     compare: tuple[str, ...] = setting(
-        (), "FLAG=a,b scores each value in place of the run's own, on the same folds. Repeatable.", repeatable=True
+        (),
+        "FLAG=a,b scores each value in place of the run's own, on the same folds. Repeatable.",
+        repeatable=True,
     )
     repeats: int = setting(1, "Seeds to run, counting up from --seed.", at_least=1, at_most=1000)
-    ablations: bool = setting(True, "Also score ANFIS without EHO and with one rule, and a split that ignores patients.")
-    skip_unreadable: bool = setting(False, "Train without the images that can't be read, instead of stopping.")
+    ablations: bool = setting(
+        True, "Also score ANFIS without EHO and with one rule, and a split that ignores patients."
+    )
+    skip_unreadable: bool = setting(
+        False, "Train without the images that can't be read, instead of stopping."
+    )
     dry_run: bool = setting(False, "Show the classes and the folds, and train nothing.")
     report_by: tuple[str, ...] = setting((), "Columns whose values each get their own test scores.")
     report_images: bool = setting(True, "Show sample images and group names in the report.")

@@ -8,7 +8,15 @@ from boneax.settings.section import Section, setting
 
 MAX_RULES = 4096
 MAX_HERD = 100_000
-TRAINERS = ("least_squares", "hybrid", "gradient", "eho_structure", "eho_premises", "eho_memberships", "eho_all")
+TRAINERS = (
+    "least_squares",
+    "hybrid",
+    "gradient",
+    "eho_structure",
+    "eho_premises",
+    "eho_memberships",
+    "eho_all",
+)
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,9 @@ class Herd(Section):
     prefix = "eho_"
 
     variant: Any = setting(
-        "adaptive", "adaptive (ours), published, random, evosax:STRATEGY, or your own module:name.", flag="eho"
+        "adaptive",
+        "adaptive (ours), published, random, evosax:STRATEGY, or your own module:name.",
+        flag="eho",
     )
     clans: int = setting(4, "Clans in the herd.", at_least=1)
     clan_size: int = setting(8, "Elephants in each clan.", at_least=1)
@@ -30,7 +40,9 @@ class Herd(Section):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.clans * self.clan_size > MAX_HERD:
-            raise UsageError(f"A herd is limited to {MAX_HERD:,} elephants: lower --eho_clans or --eho_clan_size.")
+            raise UsageError(
+                f"A herd is limited to {MAX_HERD:,} elephants: lower --eho_clans or --eho_clan_size."
+            )
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,9 @@ class Anfis(Section):
     prefix = "anfis_"
 
     membership: Any = setting(
-        "bell", "bell, gaussian, triangular, trapezoidal, sigmoid, or your own module:name.", flag="membership"
+        "bell",
+        "bell, gaussian, triangular, trapezoidal, sigmoid, or your own module:name.",
+        flag="membership",
     )
     placement: str = setting("cluster", "How rules are placed.", choices=("cluster", "grid"))
     rules: int = setting(8, "Rules placed by clustering.", at_least=1, at_most=MAX_RULES)
@@ -70,10 +84,14 @@ class Anfis(Section):
         "With least squares inside the fitness: score rows that it left out, or its own.",
         choices=("held_out", "training"),
     )
-    parsimony: float = setting(0.05, "Share of the loss that eho_structure pays for the unpruned model.", at_least=0)
+    parsimony: float = setting(
+        0.05, "Share of the loss that eho_structure pays for the unpruned model.", at_least=0
+    )
     herd: Herd = Herd()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.ridge or not self.trainer:
-            raise UsageError("--anfis_ridge and --anfis_trainer can't be empty: give each at least one value.")
+            raise UsageError(
+                "--anfis_ridge and --anfis_trainer can't be empty: give each at least one value."
+            )

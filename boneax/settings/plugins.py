@@ -14,7 +14,9 @@ def resolve(flag: str, value: Any, built_in: Mapping[str, Any]) -> Any:
     if value in built_in:
         return built_in[value]
     if ":" not in value:
-        raise UsageError(f"--{flag}={value} is unknown: choose from {', '.join(built_in)}, or give module:name.")
+        raise UsageError(
+            f"--{flag}={value} is unknown: choose from {', '.join(built_in)}, or give module:name."
+        )
     try:
         return pkgutil.resolve_name(value)
     except (ImportError, AttributeError, ValueError) as error:

@@ -1,8 +1,11 @@
 """A system's stages and their settings: prepare → extract → reduce → classify → decide."""
 
+import itertools
 from dataclasses import dataclass
+from typing import Any, Self
 
 from boneax.errors import UsageError
+from boneax.settings import text
 from boneax.settings.fuzzy import Anfis
 from boneax.settings.section import Section, setting
 from boneax.settings.stages import Decision, Gabor, Median, Network, Projection, Selection, Svm
@@ -15,15 +18,26 @@ CLASSIFIERS = ("anfis", "svm", "logistic", "tree", "knn", "forest")
 class Recipe(Section):
     """Stages"""
 
-    prepare: str = setting("none", "The filter that images go through first.", choices=("none", "gabor", "median"))
+    trim: float = setting(
+        0.0, "The share cut from each side of an image, with its frame.", at_least=0, at_most=0.25
+    )
+    prepare: str = setting(
+        "none", "The filter that images go through first.", choices=("none", "gabor", "median")
+    )
     features: tuple[str, ...] = setting(("backbone",), "The groups of features, joined.", choices=FEATURES)
     measure_size: int = setting(
         256, "The side that images are resized to for the other groups.", at_least=16, at_most=4096
+    )
+    scaling: str = setting(
+        "standard", "rank makes each feature normal, which tames long tails.", choices=("standard", "rank")
     )
     reduce: str = setting("none", "What follows scaling.", choices=("none", "projection", "selection"))
     classifier: str = setting("svm", "The classifier.", choices=CLASSIFIERS)
     class_weights: str = setting("balanced", "Whether rare classes weigh more.", choices=("balanced", "none"))
     group_classifiers: bool = setting(False, "Also save a classifier for each group of features alone.")
+    choose: tuple[str, ...] = setting(
+        (), "FLAG=a,b lets each training part choose a value by its inner folds. Repeatable.", repeatable=True
+    )
     gabor: Gabor = Gabor()
     median: Median = Median()
     network: Network = Network()
@@ -38,6 +52,12 @@ class Recipe(Section):
         if not self.features or len(set(self.features)) < len(self.features):
             raise UsageError(f"--features must name one or more groups, once each: {', '.join(FEATURES)}.")
 
+    def candidates(self) -> list[tuple[dict[str, Any], Self]]:
+        """Every combination of the values in `choose`, each with its recipe."""
+        options = [text.alternatives("choose", option, self) for option in self.choose]
+        changes = [{name: value for name, _, value in picked} for picked in itertools.product(*options)]
+        return [(change, self.with_flags(**change, choose=())) for change in changes]
+
     @property
     def finetunes(self) -> bool:
         return self.network.finetune and "backbone" in self.features
@@ -50,9 +70,13 @@ class Recipe(Section):
         section = self.network if stage == "backbone" else getattr(self, stage, None)
         if isinstance(section, Section):
             return section.as_flags()
-        return {"measure_size": self.measure_size} if stage in FEATURES else {}
+        if stage in FEATURES:
+            return {"measure_size": self.measure_size}
+        return {} if section is None else {stage: section}
 
     def stages(self, *, images: bool) -> list[str]:
         """The names of the stages that run, in order. A table of features starts at scaling."""
-        names = [self.prepare, *self.features] if images else []
-        return [name for name in (*names, "scaling", self.reduce, self.classifier, "decision") if name != "none"]
+        names = ["trim" if self.trim else "none", self.prepare, *self.features] if images else []
+        return [
+            name for name in (*names, "scaling", self.reduce, self.classifier, "decision") if name != "none"
+        ]

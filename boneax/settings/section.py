@@ -39,7 +39,7 @@ class Flag(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Section:
-    """Settings that belong together. Sections nest. A field's flag is `prefix` and its name, or its `flag`."""
+    """Settings that belong together. Sections nest. A flag is `prefix` and a field's name, or its `flag`."""
 
     prefix: ClassVar[str] = ""
 
@@ -68,7 +68,7 @@ class Section:
         """A copy with the given flags changed, however deeply they are nested."""
         if unknown := sorted(values.keys() - self.as_flags().keys()):
             raise UsageError(f"There is no setting --{unknown[0]}: see --help.")
-        changes = {}
+        changes: dict[str, Any] = {}
         for field in dataclasses.fields(self):
             current, name = getattr(self, field.name), self._flag_name(field)
             if isinstance(current, Section):

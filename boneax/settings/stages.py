@@ -55,8 +55,12 @@ class Network(Section):
         "efficientnet_b0, mixnet_s, mixnet_m, mixnet_l, mixnet_tiny, vgg16, vgg19, resnet50, densenet121, "
         "densenet169, inception_v3 or dinov2.",
     )
-    weights: str = setting("", "A hub name, a local file or folder, or none. Unset, the backbone's own from the hub.")
-    image_size: int = setting(224, "The side that images are resized to for the backbone.", at_least=16, at_most=4096)
+    weights: str = setting(
+        "", "A hub name, a local file or folder, or none. Unset, the backbone's own from the hub."
+    )
+    image_size: int = setting(
+        224, "The side that images are resized to for the backbone.", at_least=16, at_most=4096
+    )
     finetune: bool = setting(False, "Train the backbone by Adam; otherwise it stays frozen.")
     epochs: int = setting(10, "Most epochs of fine-tuning.", at_least=1)
     batch_size: int = setting(16, "Images in a step of fine-tuning.", at_least=2, at_most=65_536)
@@ -74,7 +78,9 @@ class Projection(Section):
     """Projection"""
 
     components: int = setting(32, "Principal components kept.", at_least=1)
-    whitening: float = setting(0.5, "0 keeps the components' variances, 1 makes them equal.", at_least=0, at_most=1)
+    whitening: float = setting(
+        0.5, "0 keeps the components' variances, 1 makes them equal.", at_least=0, at_most=1
+    )
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,9 @@ class Selection(Section):
     prefix = "select_"
 
     k: tuple[int, ...] = setting(
-        (128, 256, 512, 1024), "Numbers of features to keep. The SVM chooses one; others take the largest.", at_least=1
+        (128, 256, 512, 1024),
+        "Numbers of features to keep. The SVM chooses one; others take the largest.",
+        at_least=1,
     )
     neighbours: int = setting(3, "Neighbours of the mutual-information estimator.", at_least=1, at_most=64)
 
@@ -116,7 +124,9 @@ class Svm(Section):
 class Decision(Section):
     """Decision between two classes"""
 
-    positive: str = setting("", "The class that is the disease. Unset, the one not named like normal or healthy.")
+    positive: str = setting(
+        "", "The class that is the disease. Unset, the one not named like normal or healthy."
+    )
     threshold: str = setting(
         "auto",
         "balanced maximises balanced accuracy on held-out training rows; half is 0.5; "

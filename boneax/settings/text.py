@@ -32,6 +32,17 @@ def _item(name: str, kind: Any, text: str) -> Any:
         raise UsageError(f"--{name}={text} can't be read: give {_KINDS[kind]}.") from None
 
 
+def alternatives(option: str, given: str, *sections: Section) -> list[tuple[str, str, Any]]:
+    """From FLAG=a,b: the flag's name with each value, as typed and as parsed."""
+    flags = {flag.name: flag for section in sections for flag in section.flags()}
+    name, _, values = given.removeprefix("--").partition("=")
+    if name not in flags or flags[name].field.metadata["repeatable"] or not values:
+        raise UsageError(
+            f"--{option}={given} can't be run: write --{option}=FLAG=a,b with the flag of a stage."
+        )
+    return [(name, value, parse(flags[name], value)) for value in map(str.strip, values.split(","))]
+
+
 def spell(value: Any) -> str:
     if isinstance(value, tuple):
         return ",".join(map(spell, value))
@@ -43,6 +54,6 @@ def flag_file(settings: Section) -> str:
     lines = []
     for flag in settings.flags():
         if flag.name not in ("out", "overwrite"):
-            values = flag.value if flag.field.metadata["repeatable"] else [flag.value]
+            values = ["", *flag.value] if flag.field.metadata["repeatable"] else [flag.value]
             lines += [f"--{flag.name}={spell(value)}\n" for value in values]
     return "".join(lines)

@@ -10,25 +10,32 @@ from sklearn.metrics import roc_curve
 from boneax.errors import UsageError
 from boneax.settings.stages import Decision
 
-_NORMAL = re.compile(r"(non|un).*|(no|not|without)(\b|_).*|(normal|healthy|negative|neg|control|benign|absent|intact|false|0)s?(\b|_).*")
+_NORMAL = re.compile(r"(normal|healthy|negative|neg|control|absent|intact|false|0)s?(\b|_).*")
+_MILDER = re.compile(r"(non|un).*|(no|not|without|benign)(\b|_).*")
 _IMBALANCED = 0.45
 
 
 def positive_class(config: Decision, classes: Sequence[str]) -> int | None:
     if len(classes) != 2:
         if config.positive or config.sensitivity is not None:
-            raise UsageError(f"--positive and --sensitivity need two classes, not {len(classes)}: leave them unset.")
+            raise UsageError(
+                f"--positive and --sensitivity need two classes, not {len(classes)}: leave them unset."
+            )
         return None
     folded = [name.casefold() for name in classes]
     if config.positive:
         if config.positive.casefold() not in folded:
-            raise UsageError(f"--positive={config.positive} is not a class: choose from {', '.join(classes)}.")
+            raise UsageError(
+                f"--positive={config.positive} is not a class: choose from {', '.join(classes)}."
+            )
         return folded.index(config.positive.casefold())
-    first_is_normal, second_is_normal = (bool(_NORMAL.fullmatch(name)) for name in folded)
-    return 0 if second_is_normal and not first_is_normal else 1
+    first, second = ((bool(_NORMAL.fullmatch(name)), bool(_MILDER.fullmatch(name))) for name in folded)
+    return 0 if second > first else 1
 
 
-def threshold(config: Decision, diseased: Bool[np.ndarray, " rows"], held_out: Float[np.ndarray, " rows"]) -> float:
+def threshold(
+    config: Decision, diseased: Bool[np.ndarray, " rows"], held_out: Float[np.ndarray, " rows"]
+) -> float:
     """`held_out` is the disease's probability from models that did not see the row."""
     minority = min(diseased.mean(), 1 - diseased.mean())
     even = config.threshold == "half" or (config.threshold == "auto" and minority >= _IMBALANCED)

@@ -14,7 +14,6 @@ from boneax import progress
 from boneax.backbones import Backbone
 from boneax.data.batching import batches
 from boneax.data.cache import FeatureCache
-from boneax.data.images import load
 from boneax.imaging import gabor
 from boneax.imaging.measures import GROUPS
 from boneax.imaging.median import median
@@ -25,6 +24,7 @@ COMPUTATION = 1
 """Raise this when a change to decoding, a filter or a feature changes the numbers, to retire cached ones."""
 BATCH = 16
 
+Images = UInt8[np.ndarray, "batch height width 3"]
 Features = dict[str, Float[np.ndarray, "rows columns"]]
 """By group. A table of features is the one group "table"."""
 
@@ -36,7 +36,7 @@ def _gabor(config: Gabor, image: UInt8[Array, "height width 3"]) -> UInt8[Array,
     return jnp.round(gabor.enhance(filters, image, size=config.size, gain=config.gain)).astype(jnp.uint8)
 
 
-def prepare(recipe: Recipe, images: UInt8[np.ndarray, "n height width 3"]) -> UInt8[np.ndarray, "n height width 3"]:
+def prepare(recipe: Recipe, images: Images) -> Images:
     """One image at a time, so that any number of them share one compiled filter."""
     if recipe.prepare == "gabor":
         return np.stack([_gabor(recipe.gabor, image) for image in images])
@@ -45,19 +45,41 @@ def prepare(recipe: Recipe, images: UInt8[np.ndarray, "n height width 3"]) -> UI
     return images
 
 
-def _stream(recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], paths: Sequence[Path]) -> Iterator[Features]:
+def _trimmed(
+    recipe: Recipe, paths: Sequence[Path], sizes: Sequence[int], batch_size: int
+) -> Iterator[list[Images]]:
+    margins = [round(size * recipe.trim / (1 - 2 * recipe.trim)) for size in sizes]
+    for batch in batches(paths, [size + 2 * m for size, m in zip(sizes, margins, strict=True)], batch_size):
+        yield [
+            images[:, m : m + size, m : m + size]
+            for images, size, m in zip(batch, sizes, margins, strict=True)
+        ]
+
+
+def prepared(
+    recipe: Recipe, paths: Sequence[Path], sizes: Sequence[int], batch_size: int
+) -> Iterator[list[Images]]:
+    """Batches of trimmed and filtered images, an array for each size."""
+    for batch in _trimmed(recipe, paths, sizes, batch_size):
+        yield [prepare(recipe, images) for images in batch]
+
+
+def _stream(
+    recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], paths: Sequence[Path]
+) -> Iterator[Features]:
     sizes = sorted({recipe.size_for(group) for group in groups})
     measures = {name: group.measure for name, group in GROUPS.items()}
     if backbone is not None:
         measures["backbone"] = backbone.features
     with progress.task("Features", len(paths)) as advance:
-        for resized in batches(paths, sizes, BATCH):
-            prepared = {size: prepare(recipe, images) for size, images in zip(sizes, resized, strict=True)}
-            yield {group: measures[group](prepared[recipe.size_for(group)]) for group in groups}
-            advance(len(resized[0]))
+        for batch in prepared(recipe, paths, sizes, BATCH):
+            yield {group: measures[group](batch[sizes.index(recipe.size_for(group))]) for group in groups}
+            advance(len(batch[0]))
 
 
-def extract(recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], paths: Sequence[Path]) -> Features:
+def extract(
+    recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], paths: Sequence[Path]
+) -> Features:
     parts = list(_stream(recipe, backbone, groups, paths))
     return {group: np.concatenate([part[group] for part in parts]) for group in groups}
 
@@ -65,7 +87,7 @@ def extract(recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], pa
 def computation(recipe: Recipe, group: str, weights_fingerprint: str) -> str:
     """All that a group's features depend on, beside the pixels."""
     weights = weights_fingerprint if group == "backbone" else ""
-    filtered = [recipe.prepare, recipe.settings_of(recipe.prepare)]
+    filtered = [recipe.trim, recipe.prepare, recipe.settings_of(recipe.prepare)]
     return json.dumps([COMPUTATION, jax.default_backend(), group, recipe.size_for(group), filtered, weights])
 
 
@@ -81,7 +103,9 @@ def extract_cached(
     known = {group: cache.get_many(key, digests) for group, key in computations.items()}
     groups = [group for group in known if len(known[group]) < len(set(digests))]
     needed = {
-        digest: path for digest, path in zip(digests, paths, strict=True) if any(digest not in known[g] for g in groups)
+        digest: path
+        for digest, path in zip(digests, paths, strict=True)
+        if any(digest not in known[g] for g in groups)
     }
     if needed:
         order = list(needed)
@@ -99,7 +123,9 @@ def names(group: str, width: int) -> list[str]:
 
 def pictures(recipe: Recipe, path: Path) -> dict[str, UInt8[np.ndarray, "height width *channels"]]:
     """An image as each stage leaves it."""
-    (original,) = load(path, [min(map(recipe.size_for, recipe.features))])
-    prepared = prepare(recipe, original[None])[0]
-    measured = {group: GROUPS[group].picture(prepared) for group in recipe.features if group in GROUPS}
-    return {"original": original} | ({} if recipe.prepare == "none" else {recipe.prepare: prepared}) | measured
+    (((original,),),) = _trimmed(recipe, [path], [min(map(recipe.size_for, recipe.features))], 1)
+    filtered = prepare(recipe, original[None])[0]
+    measured = {group: GROUPS[group].picture(filtered) for group in recipe.features if group in GROUPS}
+    return (
+        {"original": original} | ({} if recipe.prepare == "none" else {recipe.prepare: filtered}) | measured
+    )

@@ -13,11 +13,10 @@ from boneax import anfis
 from boneax.anfis.rows import INNER_FOLDS
 from boneax.backbones import Backbone, finetune
 from boneax.data import Dataset
-from boneax.data.batching import batches
 from boneax.errors import UsageError
 from boneax.evaluation.splits import inner_folds
 from boneax.imaging.augmentation import augmenter
-from boneax.learners import calibration
+from boneax.learners import calibration, svm
 from boneax.settings.recipe import Recipe
 from boneax.systems import decision, extraction, head
 from boneax.systems.extraction import Features
@@ -32,8 +31,10 @@ class Fitted(NamedTuple):
     model: Model
     features: Features
     """Of every row of the data set, as this model sees them."""
-    chosen: dict[str, float]
+    chosen: dict[str, Any]
     curves: head.Curves
+    merit: tuple[float, float]
+    """On held-out training rows."""
 
 
 def _once(memory: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
@@ -51,8 +52,12 @@ def check(recipe: Recipe, seed: int, dataset: Dataset, classes: Sequence[str], s
     if dataset.paths is not None:
         backbone = shelf and shelf.backbone(recipe, seed)
         if backbone and recipe.network.image_size < (side := backbone.network.smallest_side):
-            raise UsageError(f"The images are too small for --backbone={backbone.name}: give --image_size={side} or more.")
-        width = sum(len(extraction.names(group, backbone.width if backbone else 1)) for group in recipe.features)
+            raise UsageError(
+                f"The images are too small for --backbone={backbone.name}: give --image_size={side} or more."
+            )
+        width = sum(
+            len(extraction.names(group, backbone.width if backbone else 1)) for group in recipe.features
+        )
     if recipe.classifier == "anfis":
         anfis.check(recipe.anfis, len(dataset), head.reduced_width(recipe, width))
 
@@ -70,20 +75,35 @@ class Fitter:
     _these_rows: Hashable = None
 
     def fit(self, recipe: Recipe, seed: int, rows: Rows, groups: Rows, *, for_saving: bool = False) -> Fitted:
-        """Everything that learns sees `rows` only. `groups` numbers every row of the data set."""
+        """Everything that learns or chooses sees `rows` only. `groups` numbers every row of the data set."""
+        fits = (
+            (change, self._fit(one, seed, rows, groups, for_saving)) for change, one in recipe.candidates()
+        )
+        change, best = max(fits, key=lambda fit: fit[1].merit)
+        return best._replace(chosen=change | best.chosen)
+
+    def _fit(self, recipe: Recipe, seed: int, rows: Rows, groups: Rows, for_saving: bool) -> Fitted:
         if (these := (seed, rows.tobytes(), groups.tobytes())) != self._these_rows:
             self._these_rows, self._for_these_rows = these, {}
         labels, key = self.labels[rows], jax.random.key(seed)
-        inner = _once(self._for_these_rows, "inner", lambda: inner_folds(labels, groups[rows], INNER_FOLDS, seed))
+        inner = _once(
+            self._for_these_rows, "inner", lambda: inner_folds(labels, groups[rows], INNER_FOLDS, seed)
+        )
         targets = head.Targets(labels, len(self.classes), inner)
         backbone, features, sources, curves = self._features(recipe, seed, rows, targets)
 
         def fit_head(group: str) -> tuple[head.Params, head.Classifier]:
             table = joined(features, group)[rows]
-            reduction = (sources, group, recipe.reduce, recipe.projection, recipe.selection)
-            params = _once(self._for_these_rows, reduction, lambda: head.fit_reduction(key, recipe, table, targets))
-            classifier = head.fit_classifier(jax.random.fold_in(key, 1), recipe, head.reduce(params, table), targets)
-            return params | {"classifier": classifier.params} | self._decision(recipe, classifier, targets), classifier
+            reduction = (sources, group, recipe.scaling, recipe.reduce, recipe.projection, recipe.selection)
+            params = _once(
+                self._for_these_rows, reduction, lambda: head.fit_reduction(key, recipe, table, targets)
+            )
+            classifier = head.fit_classifier(
+                jax.random.fold_in(key, 1), recipe, head.reduce(params, table), targets
+            )
+            return params | {"classifier": classifier.params} | self._decision(
+                recipe, classifier, targets
+            ), classifier
 
         params, classifier = fit_head(ALL_GROUPS)
         heads = {ALL_GROUPS: params}
@@ -92,15 +112,20 @@ class Fitter:
         columns = tuple(self.dataset.feature_names) if self.dataset.paths is None else ()
         model = Model(self.system, recipe, self.classes, columns, self.dataset.synthetic, backbone, heads)
         cut = {"threshold": float(params["decision"]["threshold"])} if "decision" in params else {}
-        return Fitted(model, features, classifier.chosen | cut, curves + classifier.curves)
+        known = self._unseen(recipe, classifier, targets)
+        merit = svm.merit(classifier.held_out[known], labels[known])
+        return Fitted(model, features, classifier.chosen | cut, curves + classifier.curves, merit)
 
     def finetunes(self, recipe: Recipe) -> bool:
         return recipe.finetunes and self.dataset.paths is not None
 
+    def _unseen(self, recipe: Recipe, classifier: head.Classifier, targets: head.Targets) -> np.ndarray:
+        """The rows whose held-out probabilities come from stages that did not train on them."""
+        known = np.isfinite(classifier.held_out[:, 0])
+        return known & (targets.inner == 0) if self.finetunes(recipe) else known
+
     def _decision(self, recipe: Recipe, classifier: head.Classifier, targets: head.Targets) -> head.Params:
-        params, known = {}, np.isfinite(classifier.held_out[:, 0])
-        if self.finetunes(recipe):
-            known &= targets.inner == 0
+        params, known = {}, self._unseen(recipe, classifier, targets)
         held_out, labels = classifier.held_out[known], targets.labels[known]
         if self.finetunes(recipe):
             # Features are too sure on images that the network trained on, so only the others may calibrate.
@@ -119,7 +144,9 @@ class Fitter:
         if paths is None:
             return None, {"table": np.asarray(self.dataset.features)}, "table", []
         backbone, fingerprint = self.shelf.backbone(recipe, seed), self.shelf.fingerprint(recipe, seed)
-        computations = {group: extraction.computation(recipe, group, fingerprint) for group in recipe.features}
+        computations = {
+            group: extraction.computation(recipe, group, fingerprint) for group in recipe.features
+        }
         sources: tuple = tuple(computations.values())
         frozen = [group for group in recipe.features if not (group == "backbone" and recipe.finetunes)]
         if new := {group: computations[group] for group in frozen if computations[group] not in memory}:
@@ -129,7 +156,9 @@ class Fitter:
         if backbone and recipe.finetunes:
             tuning = (computations["backbone"], recipe.network, recipe.class_weights)
             start, key = backbone, jax.random.fold_in(jax.random.key(seed), 2)
-            tuned = _once(self._for_these_rows, tuning, lambda: self._finetune(key, recipe, start, rows, targets))
+            tuned = _once(
+                self._for_these_rows, tuning, lambda: self._finetune(key, recipe, start, rows, targets)
+            )
             backbone, features["backbone"], history = tuned
             sources, curves = (sources, tuning), [("fine-tuning", history)]
         return backbone, {group: features[group] for group in recipe.features}, sources, curves
@@ -141,16 +170,20 @@ class Fitter:
         fitting, validation = rows[targets.inner != 0], rows[targets.inner == 0]
 
         def stream(order: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            decoded = batches([paths[row] for row in order], [config.image_size], config.batch_size)
+            decoded = extraction.prepared(
+                recipe, [paths[row] for row in order], [config.image_size], config.batch_size
+            )
             for index, (images,) in enumerate(decoded):
-                yield extraction.prepare(recipe, images), self.labels[order[index * config.batch_size :][: len(images)]]
+                yield images, self.labels[order[index * config.batch_size :][: len(images)]]
 
         counts = np.bincount(self.labels[fitting], minlength=targets.classes)
         shuffle_key, key = jax.random.split(key)
         tuned = finetune.fit(
             key,
             backbone,
-            lambda epoch: stream(np.asarray(jax.random.permutation(jax.random.fold_in(shuffle_key, epoch), fitting))),
+            lambda epoch: stream(
+                np.asarray(jax.random.permutation(jax.random.fold_in(shuffle_key, epoch), fitting))
+            ),
             lambda: stream(validation),
             classes=targets.classes,
             steps_per_epoch=math.ceil(len(fitting) / config.batch_size),

@@ -32,19 +32,26 @@ class Classifier(NamedTuple):
 
 
 def fit_reduction(key: PRNGKeyArray, recipe: Recipe, features: Table, targets: Targets) -> Params:
-    params = {"scaling": scaling.fit(features)}
-    scaled = scaling.apply(params["scaling"], features)
+    params = {"ranks": scaling.fit_ranks(features)} if recipe.scaling == "rank" else {}
+    params["scaling"] = scaling.fit(_ranked(params, features))
+    scaled = reduce(params, features)
     if recipe.reduce == "projection":
         config = recipe.projection
-        params["projection"] = projection.fit(scaled, components=config.components, whitening=config.whitening)
+        params["projection"] = projection.fit(
+            scaled, components=config.components, whitening=config.whitening
+        )
     elif recipe.reduce == "selection":
         scores = mutual_information.scores(key, scaled, targets.labels, recipe.selection.neighbours)
         params["selection"] = {"columns": np.argsort(-scores, kind="stable")[: max(recipe.selection.k)]}
     return params
 
 
+def _ranked(params: Mapping[str, Any], features: Table) -> Table:
+    return scaling.normal_scores(params["ranks"], features) if "ranks" in params else features
+
+
 def reduce(params: Mapping[str, Any], features: Table) -> Table:
-    scaled = scaling.apply(params["scaling"], features)
+    scaled = scaling.apply(params["scaling"], _ranked(params, features))
     if "projection" in params:
         return np.asarray(projection.apply(params["projection"], scaled))
     return scaled[:, params["selection"]["columns"]] if "selection" in params else scaled
@@ -63,7 +70,9 @@ def fit_classifier(key: PRNGKeyArray, recipe: Recipe, reduced: Table, targets: T
         fit = fuzzy.fit(key, recipe.anfis, reduced, labels, classes=classes, inner=inner, weights=weights)
         rules = fuzzy.rule_params(fit.params)
         chosen = anfis.size(rules) | {"sharpness": rules.sharpness, "ridge": rules.ridge}
-        return Classifier(fit.params, fit.held_out, {name: float(x) for name, x in chosen.items()}, fit.curves)
+        return Classifier(
+            fit.params, fit.held_out, {name: float(x) for name, x in chosen.items()}, fit.curves
+        )
     if recipe.classifier == "svm":
         params, held_out, choice = svm.fit(
             key,
@@ -78,7 +87,9 @@ def fit_classifier(key: PRNGKeyArray, recipe: Recipe, reduced: Table, targets: T
             balanced=balanced,
         )
         return Classifier(params, held_out, choice, [])
-    params, held_out = rivals.fit(key, recipe.classifier, reduced, labels, classes=classes, inner=inner, balanced=balanced)
+    params, held_out = rivals.fit(
+        key, recipe.classifier, reduced, labels, classes=classes, inner=inner, balanced=balanced
+    )
     return Classifier(params, held_out, {}, [])
 
 
@@ -90,7 +101,9 @@ def log(probabilities: Table) -> Table:
     return np.log(np.maximum(probabilities, 1e-7))
 
 
-def probabilities(recipe: Recipe, params: Mapping[str, Any], features: Table) -> Float[np.ndarray, "rows classes"]:
+def probabilities(
+    recipe: Recipe, params: Mapping[str, Any], features: Table
+) -> Float[np.ndarray, "rows classes"]:
     reduced, own = reduce(params, features), params["classifier"]
     if recipe.classifier == "anfis":
         found = fuzzy.apply(recipe.anfis, own, reduced)
@@ -98,13 +111,22 @@ def probabilities(recipe: Recipe, params: Mapping[str, Any], features: Table) ->
         found = svm.apply(own, reduced)
     else:
         found = rivals.apply(recipe.classifier, own, reduced)
-    return recalibrated(params["recalibration"], np.asarray(found)) if "recalibration" in params else np.asarray(found)
+    return (
+        recalibrated(params["recalibration"], np.asarray(found))
+        if "recalibration" in params
+        else np.asarray(found)
+    )
 
 
-def rule_base(recipe: Recipe, params: Mapping[str, Any], names: Sequence[str], classes: Sequence[str]) -> anfis.RuleBase:
+def rule_base(
+    recipe: Recipe, params: Mapping[str, Any], names: Sequence[str], classes: Sequence[str]
+) -> anfis.RuleBase:
     rules = fuzzy.rule_params(params["classifier"])
     if "projection" in params:
-        return anfis.RuleBase(recipe.anfis, rules, [f"PC{i + 1}" for i in range(rules.terms.shape[1])], classes)
+        return anfis.RuleBase(
+            recipe.anfis, rules, [f"PC{i + 1}" for i in range(rules.terms.shape[1])], classes
+        )
+    names = [f"normal score of {name}" for name in names] if "ranks" in params else names
     columns = params["selection"]["columns"] if "selection" in params else np.arange(len(names))
     mean, scale = (params["scaling"][name][columns] for name in ("mean", "scale"))
-    return anfis.RuleBase(recipe.anfis, rules, [names[i] for i in columns], classes, mean, scale)
+    return anfis.RuleBase(recipe.anfis, rules, [names[i] for i in columns.tolist()], classes, mean, scale)

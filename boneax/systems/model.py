@@ -63,7 +63,9 @@ class Model:
     def rule_base(self) -> anfis.RuleBase:
         """The rules of a model whose classifier is ANFIS."""
         width = self.backbone.width if self.backbone else 0
-        names = self.columns or [name for group in self.recipe.features for name in extraction.names(group, width)]
+        names = self.columns or [
+            name for group in self.recipe.features for name in extraction.names(group, width)
+        ]
         return head.rule_base(self.recipe, self.heads[ALL_GROUPS], names, self.classes)
 
 

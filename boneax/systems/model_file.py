@@ -61,20 +61,32 @@ def load(path: str | os.PathLike, *, membership: Any = None) -> Model:
         with safetensors.safe_open(path, "np") as file:
             description = json.loads((file.metadata() or {})[_KEY])
             if description["format"] > FORMAT:
-                raise UsageError(f"{path} was written by a newer boneax, {description['written_by']}: upgrade boneax.")
+                raise UsageError(
+                    f"{path} was written by a newer boneax, {description['written_by']}: upgrade boneax."
+                )
             tree = unflatten_dict({name: file.get_tensor(name) for name in file.keys()}, sep="/")  # noqa: SIM118
-        flags = description["recipe"] | {k: v for stage in description["stages"] for k, v in stage["settings"].items()}
+        flags = description["recipe"] | {
+            k: v for stage in description["stages"] for k, v in stage["settings"].items()
+        }
         backbone = description["backbone"] and backbones.restore(description["backbone"], tree["backbone"])
         recipe = Recipe().with_flags(**flags)
-        names = {key: tuple(description[key]) for key in ("classes", "columns")}
-        facts = {"system": description["system"], "synthetic": description["synthetic"], "heads": tree["heads"]}
+        names: dict[str, Any] = {key: tuple(description[key]) for key in ("classes", "columns")}
+        facts = {
+            "system": description["system"],
+            "synthetic": description["synthetic"],
+            "heads": tree["heads"],
+        }
     except UsageError:
         raise
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise UsageError(f"{path} is damaged or is no boneax model: give the model.safetensors of a run.") from error
+        raise UsageError(
+            f"{path} is damaged or is no boneax model: give the model.safetensors of a run."
+        ) from error
     stored = recipe.anfis.membership
     if stored not in memberships.BUILT_IN:
         if not membership:
-            raise UsageError(f"{path} uses the membership function {stored}: pass it again as --membership={stored}.")
+            raise UsageError(
+                f"{path} uses the membership function {stored}: pass it again as --membership={stored}."
+            )
         recipe = recipe.with_flags(membership=membership)
     return Model(recipe=recipe, backbone=backbone, **names, **facts)

@@ -14,8 +14,8 @@ from boneax.data import cache, images, load
 from boneax.data.cache import FeatureCache
 from boneax.data.files import write_atomically
 from boneax.data.survey import survey
-from boneax.data.tables import write_csv
 from boneax.errors import UsageError
+from boneax.report.spreadsheet import csv_bytes
 
 VECTORS = {
     f"image {row}": vector for row, vector in enumerate(np.arange(400_000, dtype="f4").reshape(400, -1))
@@ -60,10 +60,10 @@ def test_the_oldest_entries_go_at_the_limit_and_all_on_clearing(monkeypatch):
     found = list(FeatureCache().get_many("net", VECTORS))
     assert len(found) > 80 and found == list(VECTORS)[-len(found) :]
     assert cache.Store().path.stat().st_size <= 500_000
-    (cache.folder() / "mine.txt").touch()
+    (cache.cache_folder() / "mine.txt").touch()
     cache.clear()
     assert FeatureCache().get_many("net", VECTORS) == {}
-    assert cache.Store().path.stat().st_size < 50_000 and (cache.folder() / "mine.txt").exists()
+    assert cache.Store().path.stat().st_size < 50_000 and (cache.cache_folder() / "mine.txt").exists()
 
 
 def test_runs_share_a_cache():
@@ -77,7 +77,7 @@ def test_runs_share_a_cache():
 
 
 def test_a_cache_that_cannot_be_written_names_the_remedy():
-    cache.folder().touch()
+    cache.cache_folder().touch()
     with pytest.raises(UsageError, match="BONEAX_CACHE"):
         FeatureCache().put_many("net", VECTORS)
 
@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_the_earlier_file_whole(tmp_path, monkeypatch):
 
 def test_csv_text_stays_text_and_numbers_stay_numbers(tmp_path):
     rows = [["=1+1", -0.5], ["@SUM(A1)", np.float32(0.25)], ["-1", -3], ["-1+A2", None], ['骨, "b"', "\t=2"]]
-    write_csv(tmp_path / "out.csv", ["+image", "p"], rows)
+    (tmp_path / "out.csv").write_bytes(csv_bytes(["+image", "p"], rows))
     with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as file:
         assert list(csv.reader(file)) == [
             ["'+image", "p"],
