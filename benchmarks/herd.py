@@ -54,7 +54,7 @@ def fixed_consequents(elephants: int, count: int, rules: int, inputs: int, gener
         )
 
     start = np.concatenate([params.premises[name].ravel() for name in ("c", "log_a", "log_b")])
-    ours = search.Search(config, search.SPACES["eho_memberships"])(
+    ours = jax.jit(search.Search(config, search.SPACES["eho_memberships"]))(
         {"premises": params.premises}, params, data
     )
     if abs(error_rate(start) - ours) > 0.01:
@@ -74,7 +74,7 @@ def fixed_consequents(elephants: int, count: int, rules: int, inputs: int, gener
     return Case("generation", generations + 1, contenders)
 
 
-def least_squares_inside(elephants: int, count: int, rules: int, inputs: int, generations: int = 3) -> Case:
+def least_squares_inside(elephants: int, count: int, rules: int, inputs: int, generations: int = 9) -> Case:
     from xanfis import BioAnfisClassifier
 
     config = _config(rules, elephants, generations)

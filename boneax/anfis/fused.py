@@ -4,17 +4,17 @@ Rows lie on the last axis, where they vectorise. Inputs are joined a block at a 
 fused loop, so under `vmap` nothing of size elephants × rows × rules × inputs is ever stored.
 """
 
-from functools import partial, reduce
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from boneax.anfis import layers, memberships
-from boneax.anfis.layers import FIRINGS, Config, Params
+from boneax.anfis.layers import FIRINGS, HIGHEST, Config, Params
 from boneax.anfis.memberships import Sets
 
-BLOCK = 8
+BLOCK = 16
 Block = tuple[Sets, Array | None, Array]
 
 
@@ -31,27 +31,41 @@ def _join_block(config: Config, block: Block) -> Float[Array, "rules rows"]:
     return reduce(join, log_mu)
 
 
+def _join_blocks(config: Config, log_w: Array, blocks: Block) -> Float[Array, "rules rows"]:
+    def step(carry: tuple[Array, Block], following: Block) -> tuple[tuple[Array, Block], None]:
+        log_w, block = carry
+        return (FIRINGS[config.firing].join(log_w, _join_block(config, block)), following), None
+
+    # Each block is carried into its step: sliced out there, it would keep XLA from vectorising the loop.
+    first = jax.tree.map(lambda leaf: leaf[0], blocks)
+    following = jax.tree.map(lambda leaf: jnp.roll(leaf, -1, axis=0), blocks)
+    return jax.lax.scan(step, (log_w, first), following)[0][0]
+
+
+def _in_blocks(by_input: Block, start: int, stop: int, size: int) -> Block:
+    return jax.tree.map(lambda leaf: leaf[start:stop].reshape(-1, size, leaf.shape[1]), by_input)
+
+
 def strengths(config: Config, params: Params, x: Float[Array, "rows inputs"]) -> Float[Array, "rules rows"]:
     """Layers 1 to 3."""
-    firing, (rows, inputs) = FIRINGS[config.firing], x.shape
+    rows, inputs = x.shape
     by_input = jax.tree.map(jnp.transpose, (layers.rule_sets(config, params), params.hedges, x))
-    # The barrier keeps XLA from recomputing each set's parameters for every row.
-    by_input = jax.lax.optimization_barrier(by_input)
-    whole = inputs - inputs % BLOCK
     log_w = jnp.zeros((len(params.terms), rows), x.dtype)
-    if whole:
-        blocks = jax.tree.map(lambda leaf: leaf[:whole].reshape(-1, BLOCK, leaf.shape[1]), by_input)
-        log_w, _ = jax.lax.scan(
-            lambda w, block: (firing.join(w, _join_block(config, block)), None), log_w, blocks
-        )
-    if whole < inputs:
-        log_w = firing.join(log_w, _join_block(config, jax.tree.map(lambda leaf: leaf[whole:], by_input)))
-    return jax.vmap(partial(layers.normalise, params), 1, 1)(params.sharpness * firing.power(inputs) * log_w)
+    size = inputs // -(-inputs // BLOCK)
+    whole = inputs - inputs % size
+    for start, stop, step in ((0, whole, size), (whole, inputs, 1)):
+        if start < stop:
+            log_w = _join_blocks(config, log_w, _in_blocks(by_input, start, stop, step))
+    return layers.normalise(params, params.sharpness * FIRINGS[config.firing].power(inputs) * log_w)
 
 
 def outputs(
     params: Params, normalised: Float[Array, "rules rows"], x: Float[Array, "rows inputs"]
 ) -> Float[Array, "outputs rows"]:
     """Layers 4 and 5."""
-    by_rule = jax.vmap(partial(layers.rule_outputs, params), 0, 2)(x)
-    return jnp.sum(normalised[:, None, :] * by_rule, axis=0)
+    rules, columns, _ = params.consequents.shape
+    consequents = params.consequents.transpose(2, 0, 1).reshape(-1, columns)
+    by_rule = jnp.matmul(consequents, jnp.pad(x.T, ((0, 1), (0, 0)), constant_values=1), precision=HIGHEST)
+    weighted = normalised[None] * by_rule.reshape(-1, rules, len(x))
+    # XLA's reduction is several times slower than a few fused additions.
+    return reduce(jnp.add, jnp.unstack(weighted, axis=1)) if rules <= BLOCK else weighted.sum(axis=1)

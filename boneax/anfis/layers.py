@@ -72,9 +72,10 @@ def log_firing(
     return params.sharpness * firing.power(log_mu.shape[1]) * firing.join.reduce(log_mu, axis=1)
 
 
-def normalise(params: Params, log_w: Float[Array, " rules"]) -> Float[Array, " rules"]:
+def normalise(params: Params, log_w: Float[Array, "rules *rows"]) -> Float[Array, "rules *rows"]:
     """Layer 3: w̄ = w / Σ w."""
-    return jax.nn.softmax(jnp.where(params.kept_rules, jnp.maximum(log_w, -1e30), -jnp.inf))
+    kept = jnp.expand_dims(params.kept_rules, range(1, log_w.ndim))
+    return jax.nn.softmax(jnp.where(kept, jnp.maximum(log_w, -1e30), -jnp.inf), axis=0)
 
 
 def rule_outputs(params: Params, x: Float[Array, " inputs"]) -> Float[Array, "rules outputs"]:

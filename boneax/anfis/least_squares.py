@@ -14,12 +14,12 @@ from jaxtyping import Array, Float
 
 from boneax.anfis import fused
 from boneax.anfis.layers import HIGHEST, Config, Params
-from boneax.anfis.rows import INNER_FOLDS, Rows, weights_in
+from boneax.anfis.rows import INNER_FOLDS, Rows
 
 MAX_UNKNOWNS = 8192
 """The largest system solved: the smaller of the rows and of rules × (inputs + 1)."""
 _STABLE_RIDGE = 2e-7  # of the trace: below this a float32 Cholesky factorisation gives NaN
-_MAX_PAIRS = 2**23
+_MAX_PAIRED = 1024
 
 
 def _by_fold(rows_last: Array) -> Array:
@@ -35,26 +35,36 @@ def _pairs(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return first, second, number
 
 
-def _grams(w: Float[Array, "rules rows"], x: Float[Array, "columns rows"], uses: np.ndarray) -> Array:
-    """AᵀA over each set of folds, where A's rows are w ⊗ x."""
+def _grams(
+    w: Float[Array, "rules rows"], x: Float[Array, "columns rows"], scale: Array, uses: np.ndarray
+) -> Array:
+    """AᵀA over each set of folds, where A's rows are w ⊗ (scale · x)."""
     size = len(w) * len(x)
-    if (len(x) ** 2 + len(w) ** 2) * x.shape[1] > 2 * _MAX_PAIRS:
-        design = _by_fold((w[:, None, :] * x[None, :, :]).reshape(size, -1))
-        each = jnp.einsum("pkn,qkn->kpq", design, design, precision=HIGHEST)
-        return jnp.einsum("sk,kpq->spq", uses, each, precision=HIGHEST)
+
+    def products(left: Array, right: Array) -> Array:
+        if len(uses) == 1:
+            seen = np.repeat(uses, x.shape[1] // INNER_FOLDS, axis=1)
+            return jnp.matmul(left, (right * seen).T, precision=HIGHEST)[None]
+        folds = zip(jnp.split(left, INNER_FOLDS, axis=1), jnp.split(right, INNER_FOLDS, axis=1), strict=True)
+        each = [jnp.matmul(a, b.T, precision=HIGHEST) for a, b in folds]
+        return jnp.stack([sum(each[fold] for fold in np.flatnonzero(use)) for use in uses])
+
+    if size > _MAX_PAIRED or len(x) ** 2 * x.shape[1] > 2**25:
+        design = (w[:, None, :] * (scale[:, None] * x)[None, :, :]).reshape(size, -1)
+        return products(design, design)
     # Σ w_r w_s x_i x_j is symmetric in (r, s) and in (i, j): a quarter of the products, and since
     # all elephants share x, one matrix product for the whole herd.
     (r, s, rule_pair), (i, j, column_pair) = _pairs(len(w)), _pairs(len(x))
-    each = jnp.einsum("akn,bkn->kab", _by_fold(w[r] * w[s]), _by_fold(x[i] * x[j]), precision=HIGHEST)
-    sums = jnp.einsum("sk,kab->sab", uses, each, precision=HIGHEST)
-    return sums[:, :, column_pair][:, rule_pair].transpose(0, 1, 3, 2, 4).reshape(-1, size, size)
+    sums = products(w[r] * w[s], x[i] * x[j]) * (scale[i] * scale[j])[None, None, :]
+    numbers = np.arange(sums.size, dtype=np.int32).reshape(sums.shape)
+    where = numbers[:, rule_pair[:, None, :, None], column_pair[None, :, None, :]].reshape(-1, size, size)
+    return sums.ravel().at[where].get(mode="promise_in_bounds")
 
 
-def _solve(gram: Array, right: Array, ridge: Array, total_weight: Array) -> Array:
-    """The ridge is relative to a design row's mean squared length, so it has no units."""
-    shift = jnp.trace(gram) * jnp.maximum(ridge / jnp.maximum(total_weight, 1e-6), _STABLE_RIDGE) + 1e-12
+def _solve(gram: Array, right: Array, shift: Array) -> Array:
+    # Transposed, the symmetric matrix is already in the order that LAPACK wants.
     factor = jax.lax.linalg.cholesky(
-        gram + shift * jnp.eye(len(gram), dtype=gram.dtype), symmetrize_input=False
+        (gram + shift * jnp.eye(len(gram), dtype=gram.dtype)).T, symmetrize_input=False
     )
     return jax.scipy.linalg.cho_solve((factor, True), right)
 
@@ -72,23 +82,23 @@ def consequents(
     x = jnp.concatenate([rows.x.T[:used], jnp.ones_like(root)]) * root
     y = rows.targets.T * root
     seen = np.repeat(uses, len(rows.x) // INNER_FOLDS, axis=1)
-    solve = jax.vmap(_solve, (0, 0, None, 0))
-    total_weights = jnp.stack([weights_in(rows, use).sum() for use in uses])
+    solve = jax.vmap(_solve)
+    # The ridge is relative to a design row's mean squared length, so it has no units.
+    lengths = jnp.sum(w**2, axis=0) * jnp.matmul(scale**2, x**2, precision=HIGHEST)
+    traces, totals = jnp.sum(seen * lengths[None, :], axis=1), jnp.sum(seen * root**2, axis=1)
+    shifts = traces * jnp.maximum(params.ridge / jnp.maximum(totals, 1e-6), _STABLE_RIDGE) + 1e-12
 
     if rules * len(x) <= len(rows.x):
-        scales = jnp.tile(scale, rules)
-        gram = _grams(w, x, uses) * (scales[:, None] * scales[None, :])[None]
+        gram = _grams(w, x, scale, uses)
         xy = x[None, :, None, :] * y[None, None, :, :] * seen[:, None, None, :]
         right = jnp.einsum("rn,sion->srio", w, xy, precision=HIGHEST) * scale[None, None, :, None]
-        solved = solve(gram, right.reshape(len(uses), -1, len(y)), params.ridge, total_weights).reshape(
-            right.shape
-        )
+        solved = solve(gram, right.reshape(len(uses), -1, len(y)), shifts).reshape(right.shape)
     else:
         # Fewer rows than unknowns: the dual system AAᵀ is the smaller.
         x = x * scale[:, None]
         kernel = jnp.matmul(w.T, w, precision=HIGHEST) * jnp.matmul(x.T, x, precision=HIGHEST)
         kernels = kernel[None] * seen[:, :, None] * seen[:, None, :]
-        dual = solve(kernels, y.T[None] * seen[:, :, None], params.ridge, total_weights)
+        dual = solve(kernels, y.T[None] * seen[:, :, None], shifts)
         solved = jnp.einsum("rn,in,sno->srio", w, x, dual, precision=HIGHEST)
 
     solved = solved * scale[None, None, :, None]

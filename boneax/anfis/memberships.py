@@ -1,7 +1,7 @@
 """Membership functions, as logarithms: a product of hundreds of them underflows, a sum does not."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, reduce
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from boneax.anfis import fast_bell
 from boneax.errors import UsageError
 from boneax.settings.plugins import resolve
 
@@ -69,21 +70,10 @@ def from_shape(log_shape: Callable[[Array], Array]) -> Membership:
     return Membership(lambda sets, x: log_shape(_distance(sets, x)), _centre_and_width, _constrain)
 
 
-def _log_power(sets: Sets, x: Array) -> Array:
-    """log |z|^2b. The guard keeps the value and its gradient finite on a centre."""
-    return 2 * sets["b"] * jnp.log(jnp.maximum(jnp.abs(_distance(sets, x)), 1e-18))
-
-
 def _log_bell(sets: Sets, x: Array) -> Array:
-    """Eq. 4: μ = 1 / (1 + |(x − c) / a|^2b)."""
-    return -jax.nn.softplus(_log_power(sets, x))
-
-
-def _log_bell_product(sets: Sequence[Sets], xs: Sequence[Array]) -> Array:
-    """softplus(t) = max(t, 0) + log(1 + e^−|t|). Each bracket is in [1, 2], so they share one logarithm."""
-    powers = list(map(_log_power, sets, xs))
-    brackets = reduce(jnp.multiply, [1 + jnp.exp(-jnp.abs(t)) for t in powers])
-    return -reduce(jnp.add, [jnp.maximum(t, 0) for t in powers], jnp.log(brackets))
+    """Eq. 4: μ = 1 / (1 + |(x − c) / a|^2b), without the power, which overflows far from a centre."""
+    z = jnp.maximum(jnp.abs(_distance(sets, x)), fast_bell.NEAREST)
+    return -jax.nn.softplus(2 * sets["b"] * jnp.log(z))
 
 
 def _log_trapezoid(sets: Sets, x: Array) -> Array:
@@ -112,7 +102,7 @@ bell = Membership(
     _log_bell,
     lambda centres, widths: _centre_and_width(centres, widths) | {"log_b": jnp.zeros_like(centres)},
     _constrain,
-    log_product=_log_bell_product,
+    log_product=fast_bell.log_product,
 )
 # Like the bell, it is ½ at one width from its centre.
 gaussian = from_shape(lambda z: -np.log(2.0).item() * jnp.minimum(jnp.abs(z), 1e15) ** 2)

@@ -1,5 +1,7 @@
 """Where the rules start: on the centres of clusters, or on a grid."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -65,6 +67,7 @@ def _grid(config: Config, rows: Rows) -> tuple[Array, Array, np.ndarray]:
     return centres, widths, np.indices((config.grid_sets,) * inputs).reshape(inputs, -1).T
 
 
+@partial(jax.jit, static_argnums=1)
 def init(key: PRNGKeyArray, config: Config, rows: Rows) -> Params:
     """A rule base with its premises placed and its consequents zero."""
     inputs, outputs = rows.x.shape[1], rows.targets.shape[1]

@@ -18,8 +18,8 @@ class Rows(NamedTuple):
 
 
 def padded_length(length: int) -> int:
-    """Round up, by a quarter at most."""
-    step = max(8, 2 ** (length.bit_length() - 3))
+    """Round up, by an eighth at most."""
+    step = max(8, 2 ** (length.bit_length() - 4))
     return -(-length // step) * step
 
 

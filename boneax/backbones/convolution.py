@@ -16,7 +16,7 @@ Maps = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "rows columns inputs outputs"]
 Pair = tuple[int, int]
 
-WINOGRAD_CHANNELS = 256  # in narrower layers the transforms cost more than they save
+WINOGRAD_CHANNELS = 128  # in narrower layers the transforms cost more than they save
 UNROLLED_ROWS = 5  # larger depthwise kernels loop over their rows, so that 11×11 compiles as 11 slices
 
 
@@ -182,11 +182,9 @@ def _winograd(x: Maps, transformed: Array, padding: Pair) -> Maps:
     height, width = (x.shape[axis + 1] + 2 * padding[axis] - 2 for axis in (0, 1))
     down, across = -(-height // 4), -(-width // 4)
     x = _pad(x, (padding[0], padding[0] + -height % 4, 0), (padding[1], padding[1] + -width % 4, 0))
-    slices = [
-        lax.slice(x, (0, i, j, 0), (batch, i + 4 * down - 3, j + 4 * across - 3, channels), (1, 4, 4, 1))
-        for i, j in np.ndindex(6, 6)
-    ]
-    tiles = jnp.matmul(_B_T, lax.concatenate(slices, 0).reshape(36, -1))
+    i, j, image, row, column = np.ogrid[:6, :6, :batch, :down, :across]
+    pixels = ((image * x.shape[1] + 4 * row + i) * x.shape[2] + 4 * column + j).ravel()
+    tiles = jnp.matmul(_B_T, x.reshape(-1, channels).at[pixels].get(mode="promise_in_bounds").reshape(36, -1))
     products = tiles.reshape(36, -1, channels) @ transformed
     y = jnp.matmul(_A_T, products.reshape(36, -1)).reshape(4, 4, batch, down, across, -1)
     return y.transpose(2, 3, 0, 4, 1, 5).reshape(batch, 4 * down, 4 * across, -1)[:, :height, :width]

@@ -25,7 +25,7 @@ class VGG(Network):
     depths: tuple[int, ...]
 
     smallest_side: ClassVar[int] = 32
-    cpu_batch: ClassVar[int] = 8  # each call reads the whole dense layer
+    cpu_batch: ClassVar[int] = 4  # each call reads the whole dense layer
 
     @property
     def width(self) -> int:

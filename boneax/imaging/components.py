@@ -4,14 +4,16 @@ The image's rows are the observations and its columns the variables.
 """
 
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, UInt8
 
 from boneax.imaging.moments import Summary, summarise
 
 NAMES = Summary._fields
-_MAX_SQUARINGS = 16
-_POWER_STEPS = 4
+_LANCZOS_STEPS = 8
+_MAX_RESTARTS = 50
+_TOLERANCE = 3e-6
 
 
 def features(grey: UInt8[Array, "h w"]) -> Float[Array, " 6"]:
@@ -35,33 +37,42 @@ def _first_component(grey: UInt8[Array, "h w"]) -> tuple[Array, Array, Array]:
     relative = pixels - pixels[:1]
     offsets = relative.mean(axis=0)
     centred = relative - offsets[None, :]
-    axis = _leading_eigenvector(_product(centred.T, centred))
+    axis = _leading_axis(centred)
     axis = jnp.where(axis.sum() < 0, -axis, axis)
     return pixels[0] + offsets, _product(centred, axis), axis
 
 
-def _leading_eigenvector(scatter: Float[Array, "w w"]) -> Float[Array, " w"]:
-    """Square the matrix until one eigenvalue dominates: a few products in place of a whole decomposition."""
-    # Equal rows have no principal axis. They get the uniform one, which measures their brightness.
-    total = jnp.trace(scatter)
-    scatter = jnp.where(total > 0, scatter / total, 1 / len(scatter))
+def _leading_axis(centred: Float[Array, "h w"]) -> Float[Array, " w"]:
+    """By restarted Lanczos: a few products with vectors in place of a whole decomposition."""
+    width = centred.shape[1]
 
-    def is_mixed(state: tuple[Array, Array, Array]) -> Array:
-        _, purity, squarings = state
-        return (purity < 0.75) & (squarings < _MAX_SQUARINGS)
+    def unit(vector: Array) -> Array:
+        return vector * lax.rsqrt(jnp.maximum(jnp.sum(vector**2), 1e-30))
 
-    def square(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        matrix, _, squarings = state
-        squared = _product(matrix, matrix)
-        purity = jnp.trace(squared)  # The sum of the squares of eigenvalues that add up to 1.
-        return squared / purity, purity, squarings + 1
+    def extend(step: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        basis, images, vector = state
+        # As sums, because XLA's product of a matrix and a vector is several times slower on a CPU.
+        image = jnp.sum(centred * jnp.sum(centred * vector[None, :], axis=1)[:, None], axis=0)
+        basis = basis.at[step].set(vector)
+        fresh = image - _product(_product(basis, image), basis)
+        # Again, for what rounding left. If that is most of it, the basis already spans the answer.
+        again = fresh - _product(_product(basis, fresh), basis)
+        return basis, images.at[step].set(image), unit(again) * (4 * jnp.sum(again**2) > jnp.sum(fresh**2))
 
-    matrix, _, _ = lax.while_loop(is_mixed, square, (scatter, jnp.float32(0), jnp.int32(0)))
-    # The second eigenvalue is now under 3% of the first, so each step gains a digit and a half.
-    vector = matrix[jnp.argmax(jnp.diagonal(matrix))]
-    for _ in range(_POWER_STEPS):
-        vector = _product(matrix, vector)
-    return vector / jnp.linalg.norm(vector)
+    def improve(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        vector, _, restarts = state
+        empty = jnp.zeros((_LANCZOS_STEPS, width), jnp.float32)
+        basis, images, _ = lax.fori_loop(0, _LANCZOS_STEPS, extend, (empty, empty, vector), unroll=True)
+        values, vectors = jnp.linalg.eigh(_product(basis, images.T))
+        vector, image = _product(vectors[:, -1], basis), _product(vectors[:, -1], images)
+        # Equal rows have no principal axis. They get the uniform one, which measures their brightness.
+        vector = unit(jnp.where(values[-1] > 0, vector, 1))
+        return vector, jnp.linalg.norm(image - values[-1] * vector) > _TOLERANCE * values[-1], restarts + 1
+
+    # Nearly uniform, as most first axes are, yet orthogonal to none of an image's regular patterns.
+    start = unit(jnp.asarray(np.random.default_rng(0).uniform(0.5, 1.5, width), jnp.float32))
+    state = (start, jnp.bool(True), jnp.int32(0))
+    return lax.while_loop(lambda state: state[1] & (state[2] < _MAX_RESTARTS), improve, state)[0]
 
 
 def _product(left: Array, right: Array) -> Array:

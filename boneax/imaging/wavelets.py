@@ -28,6 +28,5 @@ def picture(grey: UInt8[Array, "h w"]) -> Float[Array, "h w"]:
 def _haar(image: Array) -> tuple[Array, tuple[Array, Array, Array]]:
     """One level, from each 2×2 block [[a, b], [c, d]]. An odd side repeats its last pixel."""
     image = jnp.pad(image, [(0, side % 2) for side in image.shape], mode="edge")
-    blocks = image.reshape(image.shape[0] // 2, 2, image.shape[1] // 2, 2)
-    a, b, c, d = (blocks[:, row, :, column].astype(jnp.float32) for row in (0, 1) for column in (0, 1))
+    a, b, c, d = (image[row::2, column::2].astype(jnp.float32) for row in (0, 1) for column in (0, 1))
     return (a + b + c + d) / 2, ((a + b - c - d) / 2, (a - b + c - d) / 2, (a - b - c + d) / 2)

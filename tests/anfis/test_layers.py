@@ -18,7 +18,7 @@ def rule_base(config, inputs, outputs=2, seed=0, count=40):
     random = np.random.default_rng(seed)
     x = random.normal(size=(count, inputs)).astype(np.float32)
     data = rows.arrange(x, np.zeros((count, outputs)), np.ones(count), np.arange(count) % 4)
-    params = jax.jit(placement.init, static_argnums=1)(jax.random.key(seed), config, data)
+    params = placement.init(jax.random.key(seed), config, data)
 
     def noise(like):
         return random.normal(0, 0.3, like.shape).astype(np.float32)

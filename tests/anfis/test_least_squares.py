@@ -13,7 +13,7 @@ def problem(config, count, inputs):
     data = rows.arrange(
         x, np.c_[np.sin(x[:, 0]), x[:, 1] ** 2], random.uniform(0.5, 2, count), np.arange(count) % 4
     )
-    params = jax.jit(placement.init, static_argnums=1)(jax.random.key(0), config, data)
+    params = placement.init(jax.random.key(0), config, data)
     return params._replace(sharpness=np.float32(8), ridge=np.float32(0.05)), data
 
 
@@ -28,12 +28,12 @@ def ridge_regression(config, params, data, weights):
 
 
 @pytest.mark.parametrize(
-    ("count", "inputs", "order", "most_pairs"),
-    [(150, 4, 1, 2**23), (150, 4, 1, 0), (24, 20, 1, 2**23), (150, 4, 0, 2**23)],
+    ("count", "inputs", "order", "most_paired"),
+    [(150, 4, 1, 1024), (150, 4, 1, 0), (24, 20, 1, 1024), (150, 4, 0, 1024)],
     ids=["paired products", "design matrix", "dual", "zero order"],
 )
-def test_consequents_are_a_ridge_regression(monkeypatch, count, inputs, order, most_pairs):
-    monkeypatch.setattr(least_squares, "_MAX_PAIRS", most_pairs)
+def test_consequents_are_a_ridge_regression(monkeypatch, count, inputs, order, most_paired):
+    monkeypatch.setattr(least_squares, "_MAX_PAIRED", most_paired)
     config = anfis.Config(rules=4, order=order)
     params, data = problem(config, count, inputs)
     params = params._replace(

@@ -86,7 +86,7 @@ def test_the_herd_never_stores_every_membership():
     config = anfis.Config(rules=rules)
     x = np.random.default_rng(0).normal(size=(count, inputs))
     data = rows.arrange(x, np.eye(3)[np.arange(count) % 3], np.ones(count), np.arange(count) % 4)
-    params = jax.jit(placement.init, static_argnums=1)(jax.random.key(0), config, data)
+    params = placement.init(jax.random.key(0), config, data)
     herd = {"premises": {name: jnp.stack([value] * elephants) for name, value in params.premises.items()}}
     fitness = jax.jit(jax.vmap(search.Search(config, search.SPACES["eho_memberships"]), (0, None, None)))
     memory = fitness.lower(herd, params, data).compile().memory_analysis().temp_size_in_bytes
