@@ -8,7 +8,7 @@ from pathlib import Path
 import boneax
 from benchmarks.timing import OURS, measure
 
-SUITES = ("herd", "eho_loop", "features", "measures")
+SUITES = ("herd", "eho_loop", "features", "training", "measures")
 
 
 def main() -> None:

@@ -17,13 +17,14 @@ def compiled_folder() -> Path:
     return cache_folder() / "compiled-programs"
 
 
-def configure() -> None:
+def configure(*, deterministic: bool = False) -> None:
     """Call this before the first computation. What you have set yourself is left as it is."""
     import jax
 
     given = os.environ.get("XLA_FLAGS", "")
+    wanted = _XLA_FLAGS | ({"--xla_gpu_deterministic_ops": "true"} if deterministic else {})
     os.environ["XLA_FLAGS"] = " ".join(
-        [given, *(f"{k}={v}" for k, v in _XLA_FLAGS.items() if k not in given)]
+        [given, *(f"{k}={v}" for k, v in wanted.items() if k not in given)]
     ).strip()
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(compiled_folder()))

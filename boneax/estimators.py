@@ -76,9 +76,6 @@ class _Anfis(BaseEstimator):
         settings = {
             name: value for name, value in self.get_params(deep=False).items() if name not in _NOT_CONFIG
         }
-        settings |= {
-            name: tuple(np.atleast_1d(settings[name]).tolist()) for name in ("sharpness", "ridge", "trainer")
-        }
         settings["herd"] = self.herd or _DEFAULT.herd
         self.config_ = anfis.Config(**settings)
         if not weights.any():

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -58,9 +58,12 @@ class Backbone:
         extra = {} if perturbation is None else {"perturbations": {"feature_map": perturbation}}
         return self._run(images, extra)
 
-    def apply_in_training(self, images: Images, mask: Float[Array, " batch"]) -> tuple[Activations, Weights]:
-        """`apply`, normalising by the images whose mask is 1. Also gives the new running statistics."""
-        activations, changed = self._run(images, {"batch": {"mask": mask}}, mutable="batch_stats")
+    def apply_in_training(
+        self, images: Images, mask: Float[Array, " batch"], trained: Iterable[str]
+    ) -> tuple[Activations, Weights]:
+        """`apply`, and the new running statistics. `trained` batch norms use the images whose mask is 1."""
+        batch = {"mask": mask, "trained": frozenset(trained)}
+        activations, changed = self._run(images, {"batch": batch}, mutable="batch_stats")
         return activations, changed["batch_stats"]
 
     def features(self, images: Images) -> Float[np.ndarray, "batch features"]:

@@ -45,6 +45,7 @@ class DenseNet(Network):
         x = max_pool(nn.relu(BatchNorm(name="features.norm0")(x)), 3, padding=1)
         stages = []
         for i, depth in enumerate(self.depths):
+            self.begin_stage(i)
             if i > 0:
                 x = Transition(name=f"features.transition{i}")(x)
             for j in range(depth):

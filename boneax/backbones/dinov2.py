@@ -126,6 +126,7 @@ class DINOv2(Network):
 
         stages = []
         for i in range(config.num_hidden_layers):
+            self.begin_stage(i)
             if i == config.num_hidden_layers - 1:
                 # The patches that enter the last layer are the last that the class token depends on.
                 feature_map = self.perturb("feature_map", x[:, leading:].reshape(patches.shape))

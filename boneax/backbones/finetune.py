@@ -1,11 +1,11 @@
-"""The one trainer: Adam on the cross-entropy of a linear head, through the whole backbone."""
+"""The one trainer: Adam on the cross-entropy of a linear head, through the backbone's last stages or all."""
 
 import dataclasses
-import itertools
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
 
 from boneax import progress
 from boneax.backbones.backbone import Backbone, Weights, filled
+from boneax.backbones.layers import in_last_stages
 from boneax.errors import UsageError
 
 Batches = Iterable[tuple[np.ndarray, np.ndarray]]
@@ -23,6 +24,7 @@ Augment = Callable[[PRNGKeyArray, Array], Array]
 Head = dict[str, Array]
 
 WARM_UP = 0.1  # the share of the steps over which the learning rate rises
+CHECKPOINT_SECONDS = 120
 _ADAM = optax.scale_by_adam()  # the rate is an argument of the step, so a longer fold does not recompile
 
 
@@ -35,9 +37,10 @@ class Tuned(NamedTuple):
 class State(NamedTuple):
     """All that a step changes."""
 
-    backbone: Backbone
+    trained: Weights
+    batch_stats: Weights
     head: Head
-    adam: optax.OptState
+    adam: optax.ScaleByAdamState
 
 
 class Batch(NamedTuple):
@@ -46,11 +49,11 @@ class Batch(NamedTuple):
     mask: Float[np.ndarray, " batch"]  # 1 for real images, 0 for padding
 
 
-class Totals(NamedTuple):
-    loss: Array
-    weight: Array
-    correct: Array
-    images: Array
+class Checkpoint(Protocol):
+    """Somewhere to keep a list of arrays and some JSON, both or neither."""
+
+    def save(self, arrays: list[np.ndarray], facts: dict[str, Any]) -> None: ...
+    def load(self) -> tuple[list[np.ndarray], dict[str, Any]] | None: ...
 
 
 def logits(head: Head, features: Float[ArrayLike, "batch features"]) -> Float[Array, "batch classes"]:
@@ -68,70 +71,99 @@ def schedule(step: int, steps: int) -> float:
 def fit(
     key: PRNGKeyArray,
     backbone: Backbone,
-    train_batches: Callable[[int], Batches],
+    train_batches: Callable[[int, int], Batches],
     validation_batches: Callable[[], Batches],
     *,
     classes: int,
+    batch_size: int,
     steps_per_epoch: int,
     epochs: int,
     learning_rate: float,
+    patience: int,
     class_weights: Float[ArrayLike, " classes"] | None = None,
     augment: Augment | None = None,
-    patience: int,
+    dropout: float = 0.0,
+    stages: int | None = None,
+    checkpoint: Checkpoint | None = None,
 ) -> Tuned:
     """Train, and keep the epoch of least validation loss. Stop after `patience` epochs without a new one.
 
-    `train_batches(epoch)` and `validation_batches()` stream (images, integer labels). The first training
-    batch sets the compiled size. `augment(key, images)` maps a float batch, from 0 to 255, inside the step:
-    pass the same function to each fit, for a new one compiles a new step.
+    `train_batches(epoch, first)` streams (images, integer labels) from that epoch's batch number `first`.
+    `augment(key, images)` maps a float batch, from 0 to 255, inside the step: pass the same function to each
+    fit, for a new one compiles a new step. Only the last `stages` stages learn, or all if that is None.
     """
     weights = np.asarray(np.ones(classes) if class_weights is None else class_weights, np.float32)
-    head_key, augment_key = jax.random.split(key)
-    state = start(head_key, backbone, classes)
-    history: dict[str, list[float]] = {}
-    best, best_epoch, least_loss = None, 0, math.inf
-    steps, size = itertools.count(), 0
+    head_key, step_key = jax.random.split(key)
+    state = start(head_key, backbone, classes, stages)
+    best = state[:3]
+    log: dict[str, Any] = {"epoch": 0, "totals": [], "history": {}, "stopped": False}
+    if checkpoint and (stored := checkpoint.load()):
+        state, best = jax.tree.unflatten(jax.tree.structure((state, best)), jax.device_put(stored[0]))
+        log = stored[1]
+    saved_at = time.monotonic()
+
+    def save() -> None:
+        nonlocal saved_at
+        if checkpoint:
+            log["totals"] = np.array(jax.device_get(log["totals"])).tolist()
+            checkpoint.save(jax.device_get(jax.tree.leaves((state, best))), log)
+        saved_at = time.monotonic()
 
     with progress.task(f"Fine-tuning {backbone.name}", epochs * steps_per_epoch) as advance:
-        for epoch in range(epochs):
-            totals: list[Totals] = []
-            for images, labels in train_batches(epoch):
-                size = size or len(images)
-                for batch in _batches(images, labels, size, classes):
-                    number = next(steps)
-                    rate = learning_rate * schedule(number, epochs * steps_per_epoch)
-                    state, scored = step(state, batch, rate, weights, augment_key, number, augment)
-                    # Wait for the step before this one: the next batch then loads while this one runs.
-                    jax.block_until_ready(totals[-1:])
-                    totals.append(scored)
+        advance(log["epoch"] * steps_per_epoch + len(log["totals"]))
+        while log["epoch"] < epochs and not log["stopped"]:
+            for batch in _padded(train_batches(log["epoch"], len(log["totals"])), batch_size, classes):
+                number = log["epoch"] * steps_per_epoch + len(log["totals"])
+                rate = learning_rate * schedule(number, epochs * steps_per_epoch)
+                state, totals = step(
+                    backbone, state, batch, rate, weights, step_key, number, augment, dropout
+                )
+                # Wait for the step before this one: the next batch then loads while this one runs.
+                jax.block_until_ready(log["totals"][-1:])
+                log["totals"].append(totals)
                 advance(1)
-            _record(history, "train", totals)
-            _record(history, "validation", _validate(state, validation_batches(), size, weights))
+                if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    save()
 
-            if not _is_finite(state.backbone):  # the loss can't tell: on a CPU, a ReLU turns NaN into 0
+            # The loss can't tell: on a CPU, a ReLU turns NaN into 0.
+            if not all(np.isfinite(array).all() for array in jax.tree.leaves(state[:3])):
                 break
-            if (loss := history["validation_loss"][-1]) < least_loss:
-                best, best_epoch, least_loss = (state.backbone, state.head), epoch, loss
-            elif epoch - best_epoch >= patience:
-                break
-    if best is None:
+            tuned = _with(backbone, state.trained, state.batch_stats)
+            checked = [
+                _score(state.head, tuned.features(batch.images), batch.labels, batch.mask, weights)
+                for batch in _padded(validation_batches(), batch_size, classes)
+            ]
+            _record(log["history"], "train", log["totals"])
+            _record(log["history"], "validation", checked)
+            since_best = log["epoch"] - int(np.argmin(log["history"]["validation_loss"]))
+            best = best if since_best else state[:3]
+            log |= {"epoch": log["epoch"] + 1, "totals": [], "stopped": since_best >= patience}
+            save()
+    if not log["history"]:
         raise UsageError("Fine-tuning diverged in its first epoch: lower the learning rate.")
-    return Tuned(*best, history)
+    return Tuned(_with(backbone, *best[:2]), best[2], log["history"])
 
 
-def start(key: PRNGKeyArray, backbone: Backbone, classes: int) -> State:
-    return State(backbone, *_head_and_adam(key, backbone, classes))
+def _with(backbone: Backbone, trained: Weights, batch_stats: Weights) -> Backbone:
+    return dataclasses.replace(backbone, params={**backbone.params, **trained}, batch_stats=batch_stats)
 
 
-@partial(jax.jit, static_argnames="classes")
-def _head_and_adam(key: PRNGKeyArray, backbone: Backbone, classes: int) -> tuple[Head, optax.OptState]:
-    weight = 0.01 * jax.random.normal(key, (backbone.width, classes), jnp.float32)
+def start(key: PRNGKeyArray, backbone: Backbone, classes: int, stages: int | None = None) -> State:
+    names = backbone.params if stages is None else in_last_stages(backbone.network, stages)
+    trained = {name: backbone.params[name] for name in names if name in backbone.params}
+    return State(trained, backbone.batch_stats, *_head_and_adam(key, trained, backbone.width, classes))
+
+
+@partial(jax.jit, static_argnames=("width", "classes"))
+def _head_and_adam(key: PRNGKeyArray, trained: Weights, width: int, classes: int) -> tuple[Head, Any]:
+    weight = 0.01 * jax.random.normal(key, (width, classes), jnp.float32)
     head = {"weight": weight, "bias": jnp.zeros(classes, jnp.float32)}
-    return head, _ADAM.init((backbone.params, head))
+    return head, _ADAM.init((trained, head))
 
 
-@partial(jax.jit, static_argnames="augment")
+@partial(jax.jit, static_argnames=("augment", "dropout"))
 def step(
+    backbone: Backbone,
     state: State,
     batch: Batch,
     rate: float,
@@ -139,63 +171,58 @@ def step(
     key: PRNGKeyArray,
     number: int,
     augment: Augment | None = None,
-) -> tuple[State, Totals]:
-    """One step of Adam. Its randomness depends on `key` and its `number` alone."""
-    images = jnp.asarray(batch.images, jnp.float32)
+    dropout: float = 0.0,
+) -> tuple[State, Array]:
+    """One step of Adam, and `_score`'s totals. Its randomness depends on `key` and its `number` alone."""
+    images, key = jnp.asarray(batch.images, jnp.float32), jax.random.fold_in(key, number)
     if augment is not None:
-        images = augment(jax.random.fold_in(key, number), images)
+        images = augment(key, images)
 
-    def loss(trained: tuple[Weights, Head]) -> tuple[Array, tuple[Totals, Weights]]:
-        params, head = trained
-        backbone = dataclasses.replace(state.backbone, params=params)
-        activations, batch_stats = backbone.apply_in_training(images, jnp.asarray(batch.mask))
-        totals = _score(head, activations["features"], batch.labels, batch.mask, class_weights)
-        return totals.loss / jnp.where(totals.weight > 0, totals.weight, 1), (totals, batch_stats)
+    def loss(learnt: tuple[Weights, Head]) -> tuple[Array, tuple[Array, Weights]]:
+        trained, head = learnt
+        network = _with(backbone, trained, state.batch_stats)
+        activations, batch_stats = network.apply_in_training(images, jnp.asarray(batch.mask), trained)
+        features = activations["features"]
+        if dropout:
+            features *= dropout_masks(jax.random.fold_in(key, 2**31), dropout, features.shape)
+        totals = _score(head, features, batch.labels, batch.mask, class_weights)
+        return totals[0] / jnp.where(totals[1] > 0, totals[1], 1), (totals, batch_stats)
 
-    trained = state.backbone.params, state.head
-    gradient, (totals, batch_stats) = jax.grad(loss, has_aux=True)(trained)
+    learnt = state.trained, state.head
+    gradient, (totals, batch_stats) = jax.grad(loss, has_aux=True)(learnt)
     direction, adam = _ADAM.update(gradient, state.adam)
-    params, head = jax.tree.map(lambda value, change: value - rate * change, trained, direction)
-    return State(
-        dataclasses.replace(state.backbone, params=params, batch_stats=batch_stats), head, adam
-    ), totals
+    trained, head = jax.tree.map(lambda value, change: value - rate * change, learnt, direction)
+    return State(trained, batch_stats, head, adam), totals
+
+
+def dropout_masks(key: PRNGKeyArray, rate: float, shape: tuple[int, ...]) -> Array:
+    return jax.random.bernoulli(key, 1 - rate, shape) / (1 - rate)
 
 
 @jax.jit
-def _score(head: Head, features: Array, labels: Array, mask: Array, class_weights: Array) -> Totals:
+def _score(
+    head: Head, features: Array, labels: Array, mask: Array, class_weights: Array
+) -> Float[Array, " 4"]:
+    """Sums over the real images: of weighted losses, of weights, of right answers, and of ones."""
     scores = logits(head, features)
     weights = mask * class_weights[labels]
     losses = optax.softmax_cross_entropy_with_integer_labels(scores, labels)
-    return Totals(
-        jnp.sum(weights * losses), weights.sum(), jnp.sum(mask * (scores.argmax(1) == labels)), mask.sum()
-    )
+    return jnp.stack([weights * losses, weights, mask * (scores.argmax(1) == labels), mask]).sum(axis=1)
 
 
-def _batches(images: np.ndarray, labels: np.ndarray, size: int, classes: int) -> Iterator[Batch]:
-    """The images in batches of exactly `size`: one, unless there are more than that."""
-    labels = np.asarray(labels, np.int32)
-    if labels.shape != (len(images),) or np.any((labels < 0) | (labels >= classes)):
-        raise UsageError(f"A batch's labels do not fit it: give one for each image, from 0 to {classes - 1}.")
-    for first in range(0, len(images), size):
-        rows = slice(first, first + size)
-        mask = (np.arange(size) < len(labels[rows])).astype(np.float32)
-        yield Batch(filled(images[rows], size), filled(labels[rows], size), mask)
+def _padded(batches: Batches, size: int, classes: int) -> Iterator[Batch]:
+    for images, given in batches:
+        labels = np.asarray(given, np.int32)
+        if not len(labels) == len(images) <= size or np.any((labels < 0) | (labels >= classes)):
+            raise UsageError(
+                f"A batch must have up to {size} images, each with a label from 0 to {classes - 1}."
+            )
+        yield Batch(
+            filled(images, size), filled(labels, size), (np.arange(size) < len(labels)).astype(np.float32)
+        )
 
 
-def _validate(state: State, batches: Batches, size: int, class_weights: np.ndarray) -> list[Totals]:
-    backbone = dataclasses.replace(state.backbone)  # a copy, whose transformed kernels are freed with it
-    return [
-        _score(state.head, backbone.features(batch.images), batch.labels, batch.mask, class_weights)
-        for images, labels in batches
-        for batch in _batches(images, labels, size, len(class_weights))
-    ]
-
-
-def _is_finite(backbone: Backbone) -> bool:
-    return all(np.isfinite(array).all() for array in backbone.arrays.values())
-
-
-def _record(history: dict[str, list[float]], part: str, totals: list[Totals]) -> None:
+def _record(history: dict[str, list[float]], part: str, totals: list) -> None:
     if not totals:
         raise UsageError(f"Fine-tuning has no {part} images: give more data.")
     loss, weight, correct, images = np.array(jax.device_get(totals), np.float64).sum(axis=0)

@@ -103,19 +103,23 @@ class InceptionV3(Network):
         x = _unit(x, "Conv2d_1a_3x3", 32, 3, 2)
         x = _unit(x, "Conv2d_2a_3x3", 32, 3, padded=False)
         stages = [_unit(x, "Conv2d_2b_3x3", 64, 3)]
+        self.begin_stage(1)
         x = _unit(max_pool(stages[-1], 3), "Conv2d_3b_1x1", 80)
         stages.append(_unit(x, "Conv2d_4a_3x3", 192, 3, padded=False))
 
+        self.begin_stage(2)
         x = max_pool(stages[-1], 3)
         for letter, pool_channels in zip("bcd", (32, 64, 64), strict=True):
             x = Square(pool_channels, name=f"Mixed_5{letter}")(x)
         stages.append(x)
 
+        self.begin_stage(3)
         x = FirstReduction(name="Mixed_6a")(x)
         for letter, narrow in zip("bcde", (128, 160, 160, 192), strict=True):
             x = Factorised(narrow, name=f"Mixed_6{letter}")(x)
         stages.append(x)
 
+        self.begin_stage(4)
         x = SecondReduction(name="Mixed_7a")(x)
         x = Forked(name="Mixed_7c")(Forked(name="Mixed_7b")(x))
         return self.pooled([*stages, x], x)

@@ -3,13 +3,15 @@
 Variables are flat dictionaries under PyTorch's names: a module's path, joined by dots, is the name of its
 tensors in the checkpoint. The collections are
 
-- `params` and `batch_stats`: the weights. Batch norm trains when `batch_stats` is mutable;
-- `batch`: while training, `mask`, which is 1 for each real image and 0 for padding;
+- `params` and `batch_stats`: the weights;
+- `batch`: while training, `mask`, which is 1 for each real image and 0 for padding, and `trained`,
+  the names of the tensors that learn. Other batch norms keep their running statistics;
 - `winograd`: transformed kernels, for a frozen network;
 - `blueprint`: when mutable, layers write down the tensors that they need, and read none.
 """
 
 import dataclasses
+import functools
 import math
 from typing import ClassVar
 
@@ -37,6 +39,7 @@ class Tensor:
     shape: tuple[int, ...]
     mean: float
     std: float
+    stage: int
 
 
 class Layer(nn.Module):
@@ -52,7 +55,8 @@ class Layer(nn.Module):
     @nn.nowrap
     def tensor(self, name: str, shape: tuple[int, ...], *, mean: float = 0.0, std: float = 0.0) -> Array:
         if self.is_mutable_collection("blueprint"):
-            self.root.put_variable("blueprint", self.full_name(name), Tensor(shape, mean, std))
+            tensor = Tensor(shape, mean, std, self.root.get_variable("stages", "current", 0))
+            self.root.put_variable("blueprint", self.full_name(name), tensor)
             return jnp.zeros(shape, jnp.float32)
         return self.root.get_variable("batch_stats" if name in STATISTICS else "params", self.full_name(name))
 
@@ -72,6 +76,12 @@ class Network(Layer):
     def width(self) -> int:
         """The number of features."""
         raise NotImplementedError
+
+    @nn.nowrap
+    def begin_stage(self, number: int) -> None:
+        """Tells the blueprint. A stem belongs to the first stage, and closing layers to the last."""
+        if self.is_mutable_collection("blueprint"):
+            self.put_variable("stages", "current", number)
 
     @nn.nowrap
     def pooled(self, stages: list[Maps], feature_map: Maps) -> Activations:
@@ -115,7 +125,7 @@ class BatchNorm(Layer):
     @nn.compact
     def __call__(self, x: Maps) -> Maps:
         mean, variance = self.per_channel("running_mean", x), self.per_channel("running_var", x, mean=1.0)
-        if self.is_mutable_collection("batch_stats"):
+        if self.full_name("weight") in self.root.get_variable("batch", "trained", ()):
             running = mean, variance
             mean, variance, unbiased = _moments(x, self.root.get_variable("batch", "mask"))
             for name, old, new in zip(STATISTICS, running, (mean, unbiased), strict=True):
@@ -149,4 +159,14 @@ def max_pool(x: Maps, size: int, *, padding: int = 0) -> Maps:
 def blueprint(network: Network) -> dict[str, Tensor]:
     """The tensors that a network needs. This traces it, and computes nothing."""
     image = jax.ShapeDtypeStruct((1, network.smallest_side, network.smallest_side, 3), jnp.float32)
-    return jax.eval_shape(lambda x: network.apply({}, x, mutable="blueprint")[1]["blueprint"], image)
+    return jax.eval_shape(
+        lambda x: network.apply({}, x, mutable=["blueprint", "stages"])[1]["blueprint"], image
+    )
+
+
+@functools.cache
+def in_last_stages(network: Network, count: int) -> tuple[str, ...]:
+    """The names of the tensors in the last `count` stages."""
+    tensors = blueprint(network)
+    first = max(tensor.stage for tensor in tensors.values()) + 1 - count
+    return tuple(name for name, tensor in tensors.items() if tensor.stage >= first)

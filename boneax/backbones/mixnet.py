@@ -94,6 +94,7 @@ class MixNet(Network):
         x = activation(BatchNorm(name="bn1")(Conv(self.stem, 3, 2, gain=gain, name="conv_stem")(x)))
         stages = []
         for i, stage in enumerate(self.stages):
+            self.begin_stage(i)
             for j, block in enumerate(stage):
                 x = InvertedResidual(block, name=f"blocks.{i}.{j}")(x)
             stages.append(x)

@@ -31,6 +31,7 @@ class ResNet50(Network):
         x = max_pool(nn.relu(BatchNorm(name="bn1")(Conv(64, 7, 2, name="conv1")(x))), 3, padding=1)
         stages = []
         for i, depth in enumerate((3, 4, 6, 3)):
+            self.begin_stage(i)
             for j in range(depth):
                 x = Bottleneck(64 * 2**i, 2 if i > 0 and j == 0 else 1, name=f"layer{i + 1}.{j}")(x)
             stages.append(x)

@@ -36,6 +36,7 @@ class VGG(Network):
         stages = []
         index = 0  # the checkpoint's numbers count ReLUs and pools too
         for depth, channels in zip(self.depths, (64, 128, 256, 512, 512), strict=True):
+            self.begin_stage(len(stages))
             for _ in range(depth):
                 x = nn.relu(Conv(channels, 3, bias=True, name=f"features.{index}")(x))
                 index += 2

@@ -17,8 +17,8 @@ from boneax.settings.commands import Prediction, Study, Training
 MOST_NOTES = 8
 
 
-def choose_device(device: str) -> None:
-    boneax.configure()
+def choose_device(device: str, *, deterministic: bool) -> None:
+    boneax.configure(deterministic=deterministic)
     if device == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if device == "gpu" and jax.default_backend() != "gpu":
@@ -31,6 +31,8 @@ def _scores(metrics: Mapping[str, Any]) -> None:
     split = f" {tables.split_in_words(metrics['split'])}." if "split" in metrics else ""
     positive = f" Positive class: {metrics['positive']}." if metrics["positive"] else ""
     print(f"{'SYNTHETIC DATA. ' * metrics['synthetic']}{metrics['test']['n']} test rows.{split}{positive}\n")
+    if metrics["simulated_reader"] is not None:
+        print(f"{tables.simulated(metrics['simulated_reader'])}\n")
     display.table(tables.headline(metrics))
     if variants := metrics.get("variants"):
         if variants[0]["count"] > 1:

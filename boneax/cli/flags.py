@@ -59,7 +59,9 @@ def manual(defaults: Section) -> str:
     sections: dict[str, list[str]] = {}
     for flag in defaults.flags():
         choices = flag.field.metadata["choices"]
-        described = flag.field.metadata["help"] + (f" From: {', '.join(choices)}." if choices else "")
+        described = flag.field.metadata["help"] + (
+            f" From: {', '.join(filter(None, choices))}." if choices else ""
+        )
         lines = textwrap.wrap(described, 100, initial_indent=" " * 6, subsequent_indent=" " * 6)
         sections.setdefault(flag.section, []).extend([f"  --{flag.name}={text.spell(flag.value)}", *lines])
     body = "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items())

@@ -31,7 +31,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     from boneax.cli import actions  # only now, so that help and wrong flags need no JAX
 
     sys.path.append("")  # for module:name; last, so that the user's files hide no library
-    actions.choose_device(settings.device)
+    actions.choose_device(settings.device, deterministic=settings.deterministic)
     if isinstance(settings, Training):
         actions.train(name, settings)
     elif isinstance(settings, Prediction):

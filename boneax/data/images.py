@@ -37,14 +37,20 @@ def resize(image: UInt8[np.ndarray, "height width 3"], size: int) -> UInt8[np.nd
     return _square(Image.fromarray(image), size)
 
 
-def load(path: str | Path, sizes: Sequence[int]) -> list[UInt8[np.ndarray, "_size _size 3"]]:
+def load(
+    path: str | Path, sizes: Sequence[int], *, trim: float = 0.0, pad: bool = False
+) -> list[UInt8[np.ndarray, "_size _size 3"]]:
     """Exactly `resize(read(path), size)` for each size, from one decoding, with grey kept grey to the end.
+
+    `trim` first cuts that share from each side, and `pad` keeps the proportions by adding black bars.
 
     JPEGs are not decoded at a reduced scale: files with equal pixels share cached features, so they
     must give equal arrays whatever their format.
     """
     image = _open(path)
-    return [_square(image, size) for size in sizes]
+    if trim:
+        image = ImageOps.crop(image, (int(trim * image.width), int(trim * image.height)))
+    return [(_padded if pad else _square)(image, size) for size in sizes]
 
 
 def looks_like_image(path: Path) -> bool:
@@ -92,6 +98,14 @@ def _open(path: str | Path) -> Image.Image:
 
 def _square(image: Image.Image, size: int) -> UInt8[np.ndarray, "size size 3"]:
     return np.array(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2.0).convert("RGB"))
+
+
+def _padded(image: Image.Image, size: int) -> UInt8[np.ndarray, "size size 3"]:
+    width, height = (max(1, round(side * size / max(image.size))) for side in image.size)
+    square = Image.new(image.mode, (size, size))
+    fitted = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2.0)
+    square.paste(fitted, ((size - width) // 2, (size - height) // 2))
+    return np.array(square.convert("RGB"))
 
 
 def _is_flat(image: Image.Image) -> bool:

@@ -16,6 +16,7 @@ from boneax.data.image_table import from_image_table
 from boneax.data.labels import Where, settle_labels, tidy
 from boneax.data.tables import Table, read_table
 from boneax.data.text import compact, folded, listed
+from boneax.data.verdicts import with_verdicts
 from boneax.errors import UsageError
 from boneax.settings.data import DataSettings
 
@@ -35,8 +36,10 @@ def load(source: str | Path, settings: DataSettings = _DEFAULTS, *, need_labels:
         raise UsageError("No data is named: give --data a folder, a table or `demo`.")
     try:
         if str(source) == "demo":
-            return _settled(demo(), settings, need_labels)
-        return _from_path(Path(source).expanduser(), settings, need_labels)
+            dataset = _settled(demo(), settings, need_labels)
+        else:
+            dataset = _from_path(Path(source).expanduser(), settings, need_labels)
+        return with_verdicts(dataset, settings) if settings.verdicts else dataset
     except OSError as error:
         raise UsageError(
             f"Can't read {error.filename or source} ({error.strerror}): check the path and its permissions."

@@ -1,4 +1,4 @@
-"""CSV, TSV and xlsx as spreadsheets save them, read as text; and CSV that a spreadsheet opens safely."""
+"""CSV, TSV and xlsx as spreadsheets save them, read as text."""
 
 import csv
 import dataclasses

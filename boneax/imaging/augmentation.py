@@ -8,9 +8,20 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+
+def _turn(key: PRNGKeyArray, image: Float[Array, "height width 3"]) -> Array:
+    """Up to 15° about the middle, with a zoom of up to 10% and a shift of up to 5%."""
+    turn, zoom, *shift = jax.random.uniform(key, (4,), minval=-1)
+    cos, sin = ((1 + 0.1 * zoom) * wave(turn * jnp.pi / 12) for wave in (jnp.cos, jnp.sin))
+    matrix, middle = jnp.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]), (jnp.array(image.shape) - 1) / 2
+    offset = middle * (1 + 0.1 * jnp.array([*shift, 0])) - jnp.matmul(matrix, middle, precision="highest")
+    return dm_pix.affine_transform(image, matrix, offset=offset, mode="nearest")
+
+
 CHANGES: dict[str, Callable[[PRNGKeyArray, Array], Array]] = {
     "mirror": dm_pix.random_flip_left_right,
     "flip": dm_pix.random_flip_up_down,
+    "turn": _turn,
     "brightness": partial(dm_pix.random_brightness, max_delta=0.1),
     "contrast": partial(dm_pix.random_contrast, lower=0.85, upper=1.15),
 }

@@ -143,6 +143,37 @@ def variant_means(summaries: Sequence[Mapping[str, Any]]) -> Figure:
     return figure
 
 
+def reliability(calibration: Mapping[str, Any]) -> Figure:
+    figure, (ax,) = panels(1, width=4.2, height=3.6)
+    ax.plot([0, 1], [0, 1], color="#bbbbbb", linewidth=0.8)
+    ax.plot(calibration["stated"], calibration["observed"], color=_COLOURS[0], linewidth=1)
+    sizes = 10 + 300 * calibration["n"] / calibration["n"].sum()
+    ax.scatter(calibration["stated"], calibration["observed"], sizes, color=_COLOURS[0])
+    ax.set(title="Reliability", xlabel="Stated probability", ylabel="Observed share")
+    return figure
+
+
+def deferral(curves: Mapping[str, Any], reader: str) -> Figure:
+    figure, axes = panels(2, width=4.4, height=3.2)
+    titles = {"kept": "Cases that the networks keep", "all": f"All cases, with {reader}"}
+    for ax, (kind, title) in zip(axes, titles.items(), strict=True):
+        for doubt, accuracies in curves["by"].items():
+            ax.plot(curves["share_passed"], accuracies[kind], label=f"by {doubt}")
+        ax.set(title=title, xlabel="Share passed to the reader, least certain first", ylabel="Accuracy")
+    axes[0].legend()
+    return figure
+
+
+def reader_sweep(fused: Mapping[float, float], networks: float) -> Figure:
+    figure, (ax,) = panels(1, width=4.6, height=3.4)
+    ax.plot(list(fused), list(fused.values()), marker="o", label="fusion")
+    ax.plot(list(fused), list(fused), label="simulated reader alone")
+    ax.axhline(networks, color=_COLOURS[2], label="networks alone")
+    ax.set(xlabel="The simulated reader's accuracy", ylabel="Accuracy")
+    ax.legend()
+    return figure
+
+
 def memberships(rules: RuleBase, most: int = 6) -> Figure:
     """The fuzzy sets, with their hedges, on the `most` inputs that best tell the rules apart."""
     columns = rules.telling_inputs()[:most] or [0]

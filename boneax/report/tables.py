@@ -63,9 +63,36 @@ def headline(metrics: Summary) -> Table:
         )
     if repeats := metrics.get("repeats"):
         rows.append([f"Test, {repeats['count']} seeds", *(_mean_and_sd(repeats, name) for name in HEADLINE)])
-    others = {"Training": metrics["train"]} if "train" in metrics else {}
+    reader = "Reader alone" if metrics["simulated_reader"] is None else "Simulated reader alone"
+    named = {"Test, by study": "per_study", reader: "reader", "Training": "train"}
+    others = {name: metrics[key] for name, key in named.items() if metrics.get(key)}
     others[f"Always {metrics['baseline']['always']}"] = metrics["baseline"]
     return Table(header, [*rows, *of("", others, HEADLINE).rows])
+
+
+def simulated(accuracy: float) -> str:
+    return f"SIMULATED READER: true labels changed at random, {accuracy:.0%} right. No person was asked."
+
+
+def parts(scores: Mapping[str, Summary]) -> Table:
+    two_class = [name for name in _TWO_CLASS if name in next(iter(scores.values()))]
+    return of("Part", scores, ("n", *HEADLINE, *two_class))
+
+
+def variants_by_part(summaries: Sequence[Summary]) -> dict[str, Table]:
+    """For each measure, a row a variant and a column a body part."""
+    names = list(summaries[0]["per_part"])
+    measures = [
+        m for m in ("accuracy", "precision", "sensitivity", "f1", "auc", "kappa") if m in summaries[0]["test"]
+    ]
+
+    def row(variant: Summary, measure: str) -> list[str]:
+        return [
+            variant["name"],
+            *(number(variant["per_part"].get(name, {}).get(measure, math.nan)) for name in names),
+        ]
+
+    return {title(m): Table(["", *names], [row(v, m) for v in summaries]) for m in measures if names}
 
 
 def per_class(scores: Summary) -> Table:

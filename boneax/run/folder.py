@@ -6,9 +6,14 @@ import math
 import shutil
 import time
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+import safetensors.numpy
+
+import boneax
 from boneax.data.files import is_litter, write_atomically
 from boneax.errors import UsageError
 from boneax.settings.commands import Command
@@ -35,6 +40,27 @@ def as_json(value: Any) -> bytes:
     return json.dumps(_plain(value), indent=1, default=str).encode()
 
 
+class Checkpoint(NamedTuple):
+    path: Path
+
+    def save(self, arrays: list[np.ndarray], facts: dict[str, Any]) -> None:
+        numbered = {str(number): np.asarray(array, order="C") for number, array in enumerate(arrays)}
+        write_atomically(self.path, safetensors.numpy.save(numbered, {"facts": json.dumps(facts)}))
+
+    def load(self) -> tuple[list[np.ndarray], dict[str, Any]] | None:
+        if not self.path.exists():
+            return None
+        try:
+            with safetensors.safe_open(self.path, "np") as file:
+                return [file.get_tensor(str(n)) for n in range(len(file.keys()))], json.loads(
+                    file.metadata()["facts"]
+                )
+        except safetensors.SafetensorError as error:
+            raise UsageError(
+                f"The checkpoint {self.path} is damaged: delete it to train that network anew."
+            ) from error
+
+
 class Folder:
     def __init__(self, settings: Command, name: str, *, resumable: bool = False) -> None:
         """Refuses at once a folder that holds other things. Nothing is written yet."""
@@ -57,11 +83,18 @@ class Folder:
 
     def begin(self, identity: str) -> None:
         """Keep what an unfinished run did, if it had this very identity."""
-        marker = self._work / "identity"
-        if not (marker.exists() and marker.read_text() == _digest(identity)):
-            self._require_empty("holds an unfinished run with other settings, data or version")
+        marker, versions = self._work / "identity", f"boneax {boneax.__version__} with JAX {version('jax')}"
+        found = marker.read_text().partition("\n")[::2] if marker.exists() else (versions, "")
+        if found != (versions, _digest(identity)):
+            other = (
+                "with other settings or data" if found[0] == versions else f"that only {found[0]} can resume"
+            )
+            self._require_empty(f"holds an unfinished run {other}")
             self._forget()
-            write_atomically(marker, _digest(identity).encode())
+            write_atomically(marker, f"{versions}\n{_digest(identity)}".encode())
+
+    def checkpoint(self, name: str) -> Checkpoint:
+        return Checkpoint(self._work / f"{_digest(name)}.safetensors")
 
     def recall(self, step: str) -> Any:
         path = self._work / f"{_digest(step)}.json"

@@ -1,7 +1,6 @@
 """A saved model on new images or rows."""
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,13 +14,14 @@ from boneax.evaluation.metrics import Scored
 from boneax.evaluation.splits import merged_groups
 from boneax.report import page
 from boneax.report.spreadsheet import csv_bytes
-from boneax.run import summary
+from boneax.run import answers, summary
+from boneax.run.answers import Answers, Summary
 from boneax.run.cohort import as_spelled_in, examine
 from boneax.run.folder import Folder, as_json
-from boneax.run.summary import Summary
 from boneax.settings.commands import Prediction
 from boneax.systems import model_file
 from boneax.systems.model import Model, Predictions
+from boneax.systems.panel import READER
 
 
 class Predicted(NamedTuple):
@@ -32,44 +32,35 @@ class Predicted(NamedTuple):
     metrics: Summary | None
 
 
-def table(
-    dataset: Dataset, classes: Sequence[str], predicted: np.ndarray, probabilities: np.ndarray
-) -> bytes:
-    """predictions.csv."""
-    columns = {"image": dataset.names} | (
-        {} if dataset.labels is None else {"label": dataset.labels.tolist()}
-    )
-    columns["predicted"] = tuple(classes[number] for number in predicted)
-    rounded = probabilities.astype(np.float64).round(8)
-    columns |= {f"p_{name}": rounded[:, number].tolist() for number, name in enumerate(classes)}
-    return csv_bytes(list(columns), zip(*columns.values(), strict=True))
-
-
-def _scores(
-    model: Model, dataset: Dataset, answers: Predictions, notes: list[str]
-) -> tuple[Summary, Scored] | None:
-    """Of the rows whose label is a class of the model, if there are any."""
-    if dataset.labels is None:
-        return None
-    labels = as_spelled_in(model.classes, dataset.labels)
+def _answers(model: Model, dataset: Dataset, predictions: Predictions, notes: list[str]) -> Answers:
+    """For the rows whose label is a class of the model."""
+    labels = as_spelled_in(model.classes, np.asarray(dataset.labels))
     known = np.isin(labels, model.classes)
     if foreign := sorted(set(labels[~known].tolist()) - {""}):
         notes.append(f"The model has no class {listed(foreign)}, so those rows are predicted but not scored.")
-    numbers = np.array([model.classes.index(label) for label in labels[known]])
-    scored = Scored(numbers, answers.predicted[known], answers.probabilities[known].astype(np.float64))
-    patients = dataset.take(known).columns.get("patient")
-    groups = np.arange(len(numbers)) if patients is None else merged_groups(patients)
     notes.append(
         "These scores are a fair test only if the model was not trained on these images or patients."
     )
-    found = summary.tested(scored, model.classes, model.positive, groups, patients, seed=0)
-    return {
-        "system": model.system,
-        "synthetic": model.synthetic,
-        **found,
-        "notes": notes,
-        **summary.environment(),
-    }, scored
+    numbers, dataset = np.array([model.classes.index(label) for label in labels[known]]), dataset.take(known)
+    scored = Scored(
+        numbers, predictions.predicted[known], predictions.probabilities[known].astype(np.float64)
+    )
+    details = {name: values[known] for name, values in predictions.details.items()}
+    groups = merged_groups(dataset.columns.get("patient", np.full(len(dataset), "")))
+    thresholds = np.full(len(dataset), model.threshold)
+    return Answers(dataset, scored, details, thresholds, groups, model.classes, model.positive)
+
+
+def _caveats(model: Model, dataset: Dataset, predictions: Predictions) -> list[str]:
+    has_verdicts, heard = np.any(dataset.columns.get("reader", "") != ""), READER in predictions.details
+    caveats = {
+        "The model was trained on synthetic tiles: it knows no real tissue.": model.synthetic,
+        "The verdicts were not used: the model was trained without a reader.": has_verdicts and not heard,
+        "The verdicts are weighed as those of the simulated reader that the model was trained with.": (
+            has_verdicts and model.recipe.simulated_reader is not None
+        ),
+    }
+    return [caveat for caveat, applies in caveats.items() if applies]
 
 
 def predict(settings: Prediction) -> Predicted:
@@ -96,21 +87,21 @@ def predict(settings: Prediction) -> Predicted:
         dataset = dataclasses.replace(dataset, labels=None).noting(
             "No label is a class of the model: none is scored."
         )
-    answers = model.predict(dataset)
+    predictions = model.predict(dataset)
 
-    notes = [
-        *dataset.notes,
-        *["The model was trained on synthetic tiles: it knows no real tissue."] * model.synthetic,
-    ]
+    notes, metrics = [*dataset.notes, *_caveats(model, dataset, predictions)], None
     files = {
-        "predictions.csv": table(dataset, model.classes, answers.predicted, answers.probabilities),
+        "predictions.csv": answers.table(dataset, model.classes, predictions),
         "skipped.csv": csv_bytes(("image", "reason"), skipped),
     }
-    metrics, scored = _scores(model, dataset, answers, notes) or (None, None)
-    if metrics and scored:
-        files |= page.files(metrics, page.Evidence({"this model": scored})) | {
+    if dataset.labels is not None:
+        given = _answers(model, dataset, predictions, notes)
+        simulated = model.recipe.simulated_reader if np.any(given.details.get(READER, -1) >= 0) else None
+        metrics = {"system": model.system, "synthetic": model.synthetic, "simulated_reader": simulated}
+        metrics |= answers.scores(given, "patient", seed=0) | {"notes": notes} | summary.environment()
+        files |= page.files(metrics, page.Evidence({"this model": given.scored})) | {
             "metrics.json": as_json(metrics)
         }
     folder.finish(files)
-    counts = {name: int(np.sum(answers.predicted == number)) for number, name in enumerate(model.classes)}
+    counts = {name: int(np.sum(predictions.predicted == number)) for number, name in enumerate(model.classes)}
     return Predicted(folder.path, counts, skipped, notes, metrics)

@@ -15,8 +15,8 @@ from boneax.errors import UsageError
 from boneax.evaluation.ranking import rank_methods
 from boneax.report import study
 from boneax.run import summary
+from boneax.run.answers import Summary
 from boneax.run.folder import Folder, as_json
-from boneax.run.summary import Summary
 from boneax.settings import text
 from boneax.settings.commands import Study
 

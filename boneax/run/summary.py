@@ -3,21 +3,20 @@
 import platform
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Any
 
 import jax
 import numpy as np
 
 import boneax
 from boneax.evaluation import metrics, uncertainty
-from boneax.evaluation.metrics import HEADLINE, Scored
+from boneax.evaluation.metrics import HEADLINE
 from boneax.evaluation.ranking import holm
+from boneax.run import answers
+from boneax.run.answers import Answers, Summary, headline
 from boneax.run.cohort import Cohort
 from boneax.run.partition import Partition, column
 from boneax.run.trials import Trial
 from boneax.run.variants import OWN
-
-Summary = dict[str, Any]
 
 
 def environment() -> Summary:
@@ -28,41 +27,6 @@ def environment() -> Summary:
         if device.platform == device.device_kind
         else f"{device.platform} ({device.device_kind})",
         "versions": {"boneax": boneax.__version__, "python": platform.python_version(), **versions},
-    }
-
-
-def headline(scored: Scored) -> Summary:
-    found = uncertainty.weighted_headline(scored, np.ones((1, len(scored.labels))))
-    return {"n": len(scored.labels)} | {name: found[name].item() for name in HEADLINE}
-
-
-def by_value(scored: Scored, values: np.ndarray) -> Summary:
-    order = np.argsort(values, kind="stable")
-    names, starts = np.unique(values[order], return_index=True)
-    return {
-        name: headline(scored.take(rows))
-        for name, rows in zip(names.tolist(), np.split(order, starts[1:]), strict=True)
-    }
-
-
-def tested(
-    scored: Scored,
-    classes: Sequence[str],
-    positive: int | None,
-    groups: np.ndarray,
-    names: np.ndarray | None,
-    seed: int,
-) -> Summary:
-    """What is said of any labelled test rows. `names` are their groups' names, if they have any."""
-    commonest = int(np.bincount(scored.labels).argmax()) if positive is None else 1 - positive
-    always = Scored(scored.labels, np.full_like(scored.labels, commonest), np.ones_like(scored.probabilities))
-    return {
-        "classes": list(classes),
-        "positive": None if positive is None else classes[positive],
-        "test": metrics.scores(scored, classes, positive),
-        "intervals": uncertainty.intervals(scored, groups, seed),
-        "baseline": {"always": classes[commonest]} | headline(always),
-        "per_group": {} if names is None else by_value(scored, names),
     }
 
 
@@ -133,38 +97,46 @@ def _paired_p(trials: Sequence[Trial], own: Sequence[Trial]) -> float:
     return uncertainty.paired_p([trial.test for trial in trials], [trial.test for trial in own], groups)
 
 
-def variants(
-    trials: Mapping[str, list[Trial]], classes: Sequence[str], positive: int | None
-) -> list[Summary]:
+def variants(trials: Mapping[str, list[Trial]], cohort: Cohort, positive: int | None) -> list[Summary]:
     p_values = [_paired_p(own, trials[OWN]) for own in trials.values()]
-    return [
-        {
-            "name": name,
-            "test": metrics.scores(own[0].test, classes, positive),
+
+    def described(name: str, own: list[Trial], p: float, adjusted: float) -> Summary:
+        first, simulated = own[0], own[0].recipe.simulated_reader
+        tested = cohort.dataset.take(first.partition.tested)
+        return {
+            "name": name if simulated is None or "simulated" in name else f"{name}, simulated reader",
+            "simulated_reader": simulated,
+            "test": metrics.scores(first.test, cohort.classes, positive),
+            "per_part": answers.by_part(first.test, tested, cohort.classes, positive),
             **spread(own),
             "p": p,
             "p_holm": adjusted,
             "chosen": [outcome.chosen for trial in own for outcome in trial.outcomes],
         }
-        for (name, own), p, adjusted in zip(trials.items(), p_values, holm(p_values), strict=True)
-    ]
+
+    return list(map(described, trials, trials.values(), p_values, holm(p_values)))
 
 
 def of_training(
     trials: Mapping[str, list[Trial]], cohort: Cohort, positive: int | None, report_by: Sequence[str]
 ) -> Summary:
     """`test` and `train` are the first seed's, as predictions.csv is."""
-    first, dataset = trials[OWN][0], cohort.dataset
-    partition, rows = first.partition, first.partition.tested
-    names = dataset.columns[partition.group_by][rows] if partition.group_by != "none" else None
-    described = split(partition, cohort)
-    return tested(first.test, cohort.classes, positive, partition.groups[rows], names, partition.seed) | {
+    first = trials[OWN][0]
+    partition, rows, described = first.partition, first.partition.tested, split(first.partition, cohort)
+    tested = cohort.dataset.take(rows)
+    thresholds = np.concatenate(
+        [np.full(len(o.test.labels), o.chosen.get("threshold", np.nan)) for o in first.outcomes]
+    )
+    given = Answers(
+        tested, first.test, first.details, thresholds, partition.groups[rows], cohort.classes, positive
+    )
+    return answers.scores(given, partition.group_by, partition.seed) | {
         "train": metrics.scores(first.train, cohort.classes, positive),
         "repeats": spread(trials[OWN]) if len(trials[OWN]) > 1 else None,
         "subgroups": {
-            name: by_value(first.test, column(dataset, "report_by", name)[rows]) for name in report_by
+            name: answers.by_value(first.test, column(tested, "report_by", name)) for name in report_by
         },
-        "variants": variants(trials, cohort.classes, positive) if len(trials) > 1 else [],
+        "variants": variants(trials, cohort, positive) if len(trials) > 1 else [],
         "split": described,
-        "notes": [*dataset.notes, *split_notes(described, cohort)],
+        "notes": [*cohort.dataset.notes, *split_notes(described, cohort)],
     }

@@ -7,21 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-import boneax
 from boneax.report import page, tables
 from boneax.report.spreadsheet import csv_bytes
+from boneax.run import answers, partition, summary, trials, variants
 from boneax.run import cohort as cohorts
-from boneax.run import partition, prediction, summary, trials, variants
+from boneax.run.answers import Summary
 from boneax.run.cohort import Cohort
 from boneax.run.folder import Folder, as_json
 from boneax.run.partition import Partition
-from boneax.run.summary import Summary
 from boneax.run.variants import OWN, Variant
 from boneax.settings import text
 from boneax.settings.commands import Training
 from boneax.systems import extraction, model_file
 from boneax.systems.fitting import Fitter, check
-from boneax.systems.model import Model
+from boneax.systems.model import Model, Predictions
 from boneax.systems.shelf import Shelf
 
 SAMPLES = 4
@@ -77,11 +76,18 @@ def preview(settings: Training) -> Summary:
 
 def _with_full_paths(settings: Training) -> Training:
     """So that run.flags works from any folder."""
-    given = {name: settings.as_flags()[name] for name in ("data", "test_data", "label_table", "weights")}
-    paths = {name: Path(path) for name, path in given.items() if path not in ("", "demo", "none")}
-    return settings.with_flags(
-        **{name: str(path.absolute()) for name, path in paths.items() if path.exists()}
-    )
+
+    def full(given: str) -> str:
+        return (
+            str(Path(given).absolute())
+            if given not in ("", "demo", "none") and Path(given).exists()
+            else given
+        )
+
+    paths = {
+        name: full(settings.as_flags()[name]) for name in ("data", "test_data", "label_table", "verdicts")
+    }
+    return settings.with_flags(**paths, weights=map(full, settings.recipe.network.weights))
 
 
 def _samples(model: Model, cohort: Cohort) -> list[tuple[str, dict[str, np.ndarray]]]:
@@ -101,16 +107,14 @@ def train(system: str, settings: Training) -> Finished:
     cohort, plans = _checked(settings, shelf)
     flags = text.flag_file(_with_full_paths(settings))
     recipes = [recipe for variant in plans for _, recipe in variant.recipe.candidates()]
-    weights = [shelf.fingerprint(recipe, settings.parts.seed) for recipe in recipes if cohort.dataset.paths]
-    groups = [plan[0].groups.tolist() for plan in plans.values()]
-    folder.begin(
-        json.dumps(
-            [boneax.__version__, system, flags, weights, cohort.digests, cohort.labels.tolist(), groups]
-        )
-    )
+    weights = [shelf.fingerprints(recipe, settings.parts.seed) for recipe in recipes if cohort.dataset.paths]
+    columns = [values.tolist() for values in cohort.dataset.columns.values()]
+    folder.begin(json.dumps([system, flags, weights, cohort.digests, cohort.labels.tolist(), columns]))
     checked = time.perf_counter()
 
-    fitter = Fitter(system, cohort.dataset, cohort.classes, cohort.labels, cohort.digests, shelf)
+    fitter = Fitter(
+        system, cohort.dataset, cohort.classes, cohort.labels, cohort.digests, shelf, folder.checkpoint
+    )
     own = plans[Variant(settings.recipe, settings.parts)][0]
     scored_once = own.kind == "given" or (own.kind == "holdout" and fitter.finetunes(settings.recipe))
     rows = own.folds[0].train if scored_once else np.arange(len(cohort.labels))
@@ -121,13 +125,18 @@ def train(system: str, settings: Training) -> Finished:
     fitted = time.perf_counter()
 
     model, first = kept.model, named[OWN][0]
-    metrics: Summary = {"system": system, "synthetic": model.synthetic}
+    metrics: Summary = {
+        "system": system,
+        "synthetic": model.synthetic,
+        "simulated_reader": model.recipe.simulated_reader,
+    }
     metrics |= summary.of_training(named, cohort, model.positive, settings.report_by)
     metrics["model"] = {"rows": len(rows), "stages": model.stages, "chosen": kept.chosen}
     metrics |= summary.environment()
     metrics["timings"] = {"checking": checked - began, "fitting": fitted - checked}
 
     in_order = np.argsort(own.tested)
+    tested = first.test.take(in_order)
     rules = model.rule_base() if model.recipe.classifier == "anfis" else None
     evidence = page.Evidence(
         tests={name: own_trials[0].test for name, own_trials in named.items()},
@@ -139,11 +148,13 @@ def train(system: str, settings: Training) -> Finished:
     files = page.files(metrics, evidence) | {
         "model.safetensors": model_file.to_bytes(model),
         "run.flags": flags.encode(errors="surrogateescape"),
-        "predictions.csv": prediction.table(
+        "predictions.csv": answers.table(
             cohort.dataset.take(own.tested[in_order]),
             model.classes,
-            first.test.predicted[in_order],
-            first.test.probabilities[in_order],
+            Predictions(
+                tested.probabilities, tested.predicted, {k: v[in_order] for k, v in first.details.items()}
+            ),
+            simulated=model.recipe.simulated_reader is not None,
         ),
     }
     if metrics["variants"]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boneax import progress
+from boneax.data.verdicts import MISSING
 from boneax.evaluation.metrics import Scored, pooled
 from boneax.evaluation.splits import Fold
 from boneax.run.folder import Folder
@@ -21,13 +22,16 @@ class Outcome(NamedTuple):
 
     train: Scored
     test: Scored
-    chosen: dict[str, float]
+    details: Mapping[str, np.ndarray]
+    """Of the test rows."""
+    chosen: dict[str, Any]
     curves: list[tuple[str, dict[str, Any]]]
 
 
 class Trial(NamedTuple):
     """One variant with one seed."""
 
+    recipe: Recipe
     partition: Partition
     outcomes: list[Outcome]
 
@@ -39,32 +43,49 @@ class Trial(NamedTuple):
     def test(self) -> Scored:
         return pooled([outcome.test for outcome in self.outcomes])
 
+    @property
+    def details(self) -> dict[str, np.ndarray]:
+        """A fold whose training rows had no verdict hears none."""
+        names = {name: None for outcome in self.outcomes for name in outcome.details}
+        return {
+            name: np.concatenate(
+                [o.details.get(name, np.full(len(o.test.labels), MISSING)) for o in self.outcomes]
+            )
+            for name in names
+        }
+
 
 def _outcome(fitted: Fitted, labels: np.ndarray, fold: Fold) -> Outcome:
-    probabilities, predicted = fitted.model.classify(fitted.features)
+    probabilities, predicted, details = fitted.model.classify(fitted.features)
     scored = Scored(labels, predicted, probabilities.astype(np.float64))
-    return Outcome(scored.take(fold.train), scored.take(fold.test), fitted.chosen, fitted.curves)
+    tested = {name: values[fold.test] for name, values in details.items()}
+    return Outcome(scored.take(fold.train), scored.take(fold.test), tested, fitted.chosen, fitted.curves)
 
 
 def run(
     fitter: Fitter, plans: Mapping[Variant, list[Partition]], folder: Folder
 ) -> dict[Variant, list[Trial]]:
     """Variants that have a fold in common are fitted one after another, so that they share its stages."""
-    jobs: dict[tuple, list[tuple[Recipe, Fold, Trial]]] = {}
-    trials = {variant: [Trial(partition, []) for partition in plan] for variant, plan in plans.items()}
+    jobs: dict[tuple, list[tuple[Fold, Trial]]] = {}
+    trials = {
+        variant: [Trial(variant.recipe, partition, []) for partition in plan]
+        for variant, plan in plans.items()
+    }
     for variant, own in trials.items():
         for trial in own:
             for number, fold in enumerate(trial.partition.folds):
                 key = (variant.split, trial.partition.kind, trial.partition.seed, number)
-                jobs.setdefault(key, []).append((variant.recipe, fold, trial))
+                jobs.setdefault(key, []).append((fold, trial))
     queue = list(itertools.chain.from_iterable(jobs.values()))
     with progress.task("Folds", len(queue)) as advance:
-        for number, (recipe, fold, trial) in enumerate(queue):
+        for number, (fold, trial) in enumerate(queue):
             if (stored := folder.recall(f"fold {number}")) is not None:
                 train, test = (Scored(*map(np.array, part)) for part in stored[:2])
-                outcome = Outcome(train, test, *stored[2:])
+                outcome = Outcome(
+                    train, test, {name: np.array(values) for name, values in stored[2].items()}, *stored[3:]
+                )
             else:
-                fitted = fitter.fit(recipe, trial.partition.seed, fold.train, trial.partition.groups)
+                fitted = fitter.fit(trial.recipe, trial.partition.seed, fold.train, trial.partition.groups)
                 outcome = _outcome(fitted, fitter.labels, fold)
                 folder.remember(f"fold {number}", outcome)
             trial.outcomes.append(outcome)

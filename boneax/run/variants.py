@@ -1,14 +1,18 @@
 """What a run scores beside its own settings: `--compare`, and the ablations."""
 
+import itertools
+from dataclasses import replace
 from typing import NamedTuple
 
 from boneax.data import Dataset
 from boneax.errors import UsageError
+from boneax.learners.fusion import METHODS
 from boneax.run.partition import group_column
 from boneax.settings import text
 from boneax.settings.commands import Split, Training
 from boneax.settings.recipe import Recipe
 
+READER_ACCURACIES = (0.5, 0.6, 0.7, 0.75, 0.9)
 OWN = "this run"
 WITHOUT_EHO, ONE_RULE, RANDOM_SPLIT = "without EHO", "one rule (linear)", "random split (patients mixed)"
 
@@ -54,9 +58,34 @@ def ablations(own: Variant, dataset: Dataset) -> dict[str, Variant]:
     return variants
 
 
+def panels(own: Variant, dataset: Dataset) -> dict[str, Variant]:
+    """The smaller panels of a fusion, both its methods, and a simulated reader at other accuracies."""
+    recipe, networks = own.recipe, own.recipe.network.backbone
+    simulated = recipe.simulated_reader is not None
+    has_reader = simulated or (recipe.fusion.use_reader and "reader" in dataset.columns)
+    recipes = {}
+    for heard in (False, True)[: 1 + has_reader]:
+        for count in range(1, len(networks) + (heard != has_reader)):
+            for members in itertools.combinations(networks, count):
+                name = " + ".join([*members, *["simulated reader" if simulated else "reader"] * heard])
+                recipes[name] = replace(recipe, network=recipe.network.only(*members)).with_flags(
+                    use_reader=heard
+                )
+    recipes |= {f"fusion={method}": recipe.with_flags(fusion=method) for method in METHODS}
+    if simulated:
+        recipes |= {f"simulated_reader={a}": recipe.with_flags(simulated_reader=a) for a in READER_ACCURACIES}
+    return {name: own._replace(recipe=changed) for name, changed in recipes.items()}
+
+
 def of(settings: Training, dataset: Dataset) -> dict[str, Variant]:
     own = Variant(settings.recipe, settings.parts)
     extra = ablations(own, dataset) if settings.ablations else {}
+    if settings.ablations and own.recipe.fuses:
+        extra |= panels(own, dataset)
+    if settings.baseline:
+        weights = ("none",) if own.recipe.network.weights == ("none",) else ()
+        alone = own.recipe.with_flags(backbone=settings.baseline, weights=weights, use_reader=False)
+        extra[f"{settings.baseline} (baseline)"] = own._replace(recipe=alone)
     if settings.test_data:
         extra.pop(RANDOM_SPLIT, None)
     return {OWN: own} | extra | compared(settings)

@@ -6,6 +6,7 @@ from boneax.settings.data import DataSettings
 from boneax.settings.fuzzy import Herd
 from boneax.settings.recipe import Recipe
 from boneax.settings.section import Section, setting
+from boneax.settings.stages import BACKBONES
 
 MAX_SEED = 2**31 - 1
 
@@ -14,6 +15,7 @@ MAX_SEED = 2**31 - 1
 class Command(Section):
     out: str = setting("", "The folder to write. Unset, a new one under runs/.")
     overwrite: bool = setting(False, "Replace the results that are already in --out.")
+    deterministic: bool = setting(False, "On a GPU, use kernels that give the same result each time. Slower.")
     device: str = setting(
         "auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu")
     )
@@ -47,9 +49,10 @@ class Training(Command):
         "FLAG=a,b scores each value in place of the run's own, on the same folds. Repeatable.",
         repeatable=True,
     )
+    baseline: str = setting("", "Also score this backbone alone, with no reader.", choices=("", *BACKBONES))
     repeats: int = setting(1, "Seeds to run, counting up from --seed.", at_least=1, at_most=1000)
     ablations: bool = setting(
-        True, "Also score ANFIS without EHO and with one rule, and a split that ignores patients."
+        True, "Also score the system without its parts, and on a split that ignores patients."
     )
     skip_unreadable: bool = setting(
         False, "Train without the images that can't be read, instead of stopping."

@@ -8,9 +8,12 @@ from boneax.settings.section import Section, setting
 
 @dataclasses.dataclass(frozen=True)
 class DataSettings(Section):
+    """Reading the data"""
+
     label_table: str = setting(
         "", "A table that labels the folder --data: a row an image or, for DICOM, a patient or an accession."
     )
+    verdicts: str = setting("", "A table of a reader's verdicts: `reader`, beside `image` or `study`.")
     image_column: str = setting("", "The column that holds the images' paths, if it is not `image`.")
     label_column: str = setting("", "The column that holds the labels, if it is not `label`.")
     patient_column: str = setting("", "The column that holds the patients, if it is not `patient`.")

@@ -8,10 +8,10 @@ from boneax.errors import UsageError
 from boneax.settings import text
 from boneax.settings.fuzzy import Anfis
 from boneax.settings.section import Section, setting
-from boneax.settings.stages import Decision, Gabor, Median, Network, Projection, Selection, Svm
+from boneax.settings.stages import Decision, Fusion, Gabor, Median, Network, Projection, Selection, Svm
 
 FEATURES = ("backbone", "wavelet", "gradient", "edge", "component", "glcm", "statistics")
-CLASSIFIERS = ("anfis", "svm", "logistic", "tree", "knn", "forest")
+CLASSIFIERS = ("anfis", "svm", "logistic", "tree", "knn", "forest", "fusion")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Recipe(Section):
     trim: float = setting(
         0.0, "The share cut from each side of an image, with its frame.", at_least=0, at_most=0.25
     )
+    framing: str = setting("stretch", "pad keeps an image's proportions.", choices=("stretch", "pad"))
     prepare: str = setting(
         "none", "The filter that images go through first.", choices=("none", "gabor", "median")
     )
@@ -45,12 +46,17 @@ class Recipe(Section):
     selection: Selection = Selection()
     anfis: Anfis = Anfis()
     svm: Svm = Svm()
+    fusion: Fusion = Fusion()
     decision: Decision = Decision()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.features or len(set(self.features)) < len(self.features):
             raise UsageError(f"--features must name one or more groups, once each: {', '.join(FEATURES)}.")
+        if self.fuses and not (self.finetunes and self.features == ("backbone",)):
+            raise UsageError(
+                "A fusion needs --finetune and --features=backbone; --unfreeze=0 trains only its heads."
+            )
 
     def candidates(self) -> list[tuple[dict[str, Any], Self]]:
         """Every combination of the values in `choose`, each with its recipe."""
@@ -62,8 +68,26 @@ class Recipe(Section):
     def finetunes(self) -> bool:
         return self.network.finetune and "backbone" in self.features
 
+    @property
+    def fuses(self) -> bool:
+        return self.classifier == "fusion"
+
+    @property
+    def simulated_reader(self) -> float | None:
+        """Its accuracy, if one is heard."""
+        return self.fusion.simulated_reader if self.fuses and self.fusion.use_reader else None
+
+    @property
+    def groups(self) -> list[str]:
+        """The groups of features, each backbone under its own name."""
+        return [
+            name
+            for kind in self.features
+            for name in (self.network.backbone if kind == "backbone" else [kind])
+        ]
+
     def size_for(self, group: str) -> int:
-        return self.network.image_size if group == "backbone" else self.measure_size
+        return self.measure_size if group in FEATURES else self.network.image_size
 
     def settings_of(self, stage: str) -> dict[str, object]:
         """The flags that the named stage reads."""
@@ -76,7 +100,6 @@ class Recipe(Section):
 
     def stages(self, *, images: bool) -> list[str]:
         """The names of the stages that run, in order. A table of features starts at scaling."""
-        names = ["trim" if self.trim else "none", self.prepare, *self.features] if images else []
-        return [
-            name for name in (*names, "scaling", self.reduce, self.classifier, "decision") if name != "none"
-        ]
+        first = ["trim" if self.trim else "none", "framing", self.prepare, *self.features] if images else []
+        reduction = [] if self.fuses else ["scaling", self.reduce]
+        return [name for name in (*first, *reduction, self.classifier, "decision") if name != "none"]

@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import typing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from boneax.errors import UsageError
@@ -46,6 +47,11 @@ class Section:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
+            if typing.get_origin(field.type) is tuple:  # a list or a lone item will do
+                value = (
+                    tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+                )
+                object.__setattr__(self, field.name, value)
             if field.metadata and value is not None:
                 for item in value if isinstance(value, tuple) else (value,):
                     _check(self._flag_name(field), item, field.metadata)
@@ -75,13 +81,15 @@ class Section:
                 inner = values.keys() & current.as_flags().keys()
                 changes[field.name] = current.with_flags(**{key: values[key] for key in inner})
             elif name in values:
-                changes[field.name] = tuple(values[name]) if isinstance(values[name], list) else values[name]
+                changes[field.name] = values[name]
         return dataclasses.replace(self, **changes)
 
 
 def _check(name: str, value: Any, rules: Mapping[str, Any]) -> None:
     if rules["choices"] and isinstance(value, str) and value not in rules["choices"]:
-        raise UsageError(f"--{name}={value} is unknown: choose from {', '.join(rules['choices'])}.")
+        raise UsageError(
+            f"--{name}={value} is unknown: choose from {', '.join(filter(None, rules['choices']))}."
+        )
     if isinstance(value, float) and not math.isfinite(value):
         raise UsageError(f"--{name}={value} is not a finite number: give one.")
     if not all(_WITHIN[word](float(value), limit) for word, limit in rules["limits"].items()):

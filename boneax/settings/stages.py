@@ -1,9 +1,16 @@
 """Settings of the stages around the classifier, and of the SVM."""
 
-from dataclasses import dataclass
+import itertools
+from dataclasses import dataclass, replace
+from typing import Self
 
 from boneax.errors import UsageError
 from boneax.settings.section import Section, setting
+
+BACKBONES = (
+    *("efficientnet_b0", "mixnet_s", "mixnet_m", "mixnet_l", "mixnet_tiny", "vgg16", "vgg19"),
+    *("resnet50", "densenet121", "densenet169", "inception_v3", "dinov2"),
+)
 
 
 @dataclass(frozen=True)
@@ -50,18 +57,16 @@ def _require_odd(flag: str, size: int) -> None:
 class Network(Section):
     """Backbone"""
 
-    backbone: str = setting(
-        "efficientnet_b0",
-        "efficientnet_b0, mixnet_s, mixnet_m, mixnet_l, mixnet_tiny, vgg16, vgg19, resnet50, densenet121, "
-        "densenet169, inception_v3 or dinov2.",
-    )
-    weights: str = setting(
-        "", "A hub name, a local file or folder, or none. Unset, the backbone's own from the hub."
+    backbone: tuple[str, ...] = setting(("efficientnet_b0",), "One network, or several.", choices=BACKBONES)
+    weights: tuple[str, ...] = setting(
+        (), "For each backbone a hub name, a local file or folder, or none. Unset, its own from the hub."
     )
     image_size: int = setting(
         224, "The side that images are resized to for the backbone.", at_least=16, at_most=4096
     )
     finetune: bool = setting(False, "Train the backbone by Adam; otherwise it stays frozen.")
+    unfreeze: int | None = setting(None, "How many of the last stages learn. Unset, all.", at_least=0)
+    dropout: float = setting(0.0, "The share of the features dropped while fine-tuning.", at_least=0, below=1)
     epochs: int = setting(10, "Most epochs of fine-tuning.", at_least=1)
     batch_size: int = setting(16, "Images in a step of fine-tuning.", at_least=2, at_most=65_536)
     learning_rate: float = setting(3e-4, "Adam's peak learning rate.", above=0)
@@ -69,7 +74,44 @@ class Network(Section):
     augment: tuple[str, ...] = setting(
         ("mirror", "brightness", "contrast"),
         "Random changes to the images while fine-tuning.",
-        choices=("mirror", "flip", "brightness", "contrast"),
+        choices=("mirror", "flip", "turn", "brightness", "contrast"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.backbone or len(set(self.backbone)) < len(self.backbone):
+            raise UsageError("--backbone must name one or more networks, once each: see --help.")
+        if self.weights not in ((), ("none",)) and len(self.weights) != len(self.backbone):
+            raise UsageError(
+                f"--weights must have an entry for each of --backbone={','.join(self.backbone)}."
+            )
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """Each backbone's weights; "" for its own."""
+        return dict(zip(self.backbone, itertools.cycle(self.weights or ("",))))
+
+    def only(self, *names: str) -> Self:
+        weights = tuple(self.sources[name] for name in names) if self.weights else ()
+        return replace(self, backbone=names, weights=weights)
+
+
+@dataclass(frozen=True)
+class Fusion(Section):
+    """Fusion of networks and a reader"""
+
+    method: str = setting(
+        "auto",
+        "bayes is the paper's; auto takes the better on the validation rows.",
+        flag="fusion",
+        choices=("auto", "confusion", "bayes"),
+    )
+    use_reader: bool = setting(True, "Hear the reader, if the data has verdicts.")
+    simulated_reader: float | None = setting(
+        None,
+        "The accuracy of a reader made by changing true labels at random. No real result.",
+        above=0,
+        at_most=1,
     )
 
 

@@ -55,3 +55,12 @@ def decide(
         return probabilities.argmax(axis=1)
     positive = int(params["positive"])
     return np.where(probabilities[:, positive] >= params["threshold"], positive, 1 - positive)
+
+
+def margin(
+    params: Mapping[str, np.ndarray], probabilities: Float[np.ndarray, "rows classes"]
+) -> Float[np.ndarray, " rows"]:
+    """How far each row is from getting another class."""
+    if params:
+        return np.abs(probabilities[:, int(params["positive"])] - params["threshold"])
+    return np.diff(np.sort(probabilities, axis=1)[:, -2:], axis=1)[:, 0]

@@ -1,7 +1,7 @@
 """From image files to features: the stages that neither learn nor draw random numbers."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +25,7 @@ COMPUTATION = 1
 BATCH = 16
 
 Images = UInt8[np.ndarray, "batch height width 3"]
+Measures = Mapping[str, Callable[[Images], np.ndarray]]
 Features = dict[str, Float[np.ndarray, "rows columns"]]
 """By group. A table of features is the one group "table"."""
 
@@ -45,55 +46,50 @@ def prepare(recipe: Recipe, images: Images) -> Images:
     return images
 
 
-def _trimmed(
-    recipe: Recipe, paths: Sequence[Path], sizes: Sequence[int], batch_size: int
-) -> Iterator[list[Images]]:
-    margins = [round(size * recipe.trim / (1 - 2 * recipe.trim)) for size in sizes]
-    for batch in batches(paths, [size + 2 * m for size, m in zip(sizes, margins, strict=True)], batch_size):
-        yield [
-            images[:, m : m + size, m : m + size]
-            for images, size, m in zip(batch, sizes, margins, strict=True)
-        ]
-
-
 def prepared(
     recipe: Recipe, paths: Sequence[Path], sizes: Sequence[int], batch_size: int
 ) -> Iterator[list[Images]]:
-    """Batches of trimmed and filtered images, an array for each size."""
-    for batch in _trimmed(recipe, paths, sizes, batch_size):
+    """Batches of framed and filtered images, an array for each size."""
+    for batch in batches(paths, sizes, batch_size, trim=recipe.trim, pad=recipe.framing == "pad"):
         yield [prepare(recipe, images) for images in batch]
 
 
-def _stream(
-    recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], paths: Sequence[Path]
-) -> Iterator[Features]:
-    sizes = sorted({recipe.size_for(group) for group in groups})
-    measures = {name: group.measure for name, group in GROUPS.items()}
-    if backbone is not None:
-        measures["backbone"] = backbone.features
+def measures(recipe: Recipe, backbones: Mapping[str, Backbone]) -> Measures:
+    return {
+        name: GROUPS[name].measure if name in GROUPS else backbones[name].features for name in recipe.groups
+    }
+
+
+def _stream(recipe: Recipe, measures: Measures, paths: Sequence[Path]) -> Iterator[Features]:
+    sizes = sorted(set(map(recipe.size_for, measures)))
     with progress.task("Features", len(paths)) as advance:
         for batch in prepared(recipe, paths, sizes, BATCH):
-            yield {group: measures[group](batch[sizes.index(recipe.size_for(group))]) for group in groups}
+            yield {
+                name: measure(batch[sizes.index(recipe.size_for(name))]) for name, measure in measures.items()
+            }
             advance(len(batch[0]))
 
 
-def extract(
-    recipe: Recipe, backbone: Backbone | None, groups: Sequence[str], paths: Sequence[Path]
-) -> Features:
-    parts = list(_stream(recipe, backbone, groups, paths))
-    return {group: np.concatenate([part[group] for part in parts]) for group in groups}
+def extract(recipe: Recipe, measures: Measures, paths: Sequence[Path]) -> Features:
+    parts = list(_stream(recipe, measures, paths))
+    return {group: np.concatenate([part[group] for part in parts]) for group in measures}
 
 
 def computation(recipe: Recipe, group: str, weights_fingerprint: str) -> str:
     """All that a group's features depend on, beside the pixels."""
-    weights = weights_fingerprint if group == "backbone" else ""
-    filtered = [recipe.trim, recipe.prepare, recipe.settings_of(recipe.prepare)]
-    return json.dumps([COMPUTATION, jax.default_backend(), group, recipe.size_for(group), filtered, weights])
+    pixels = [
+        recipe.trim,
+        recipe.framing,
+        recipe.size_for(group),
+        recipe.prepare,
+        recipe.settings_of(recipe.prepare),
+    ]
+    return json.dumps([COMPUTATION, jax.default_backend(), group, pixels, weights_fingerprint])
 
 
 def extract_cached(
     recipe: Recipe,
-    backbone: Backbone | None,
+    backbones: Mapping[str, Backbone],
     computations: dict[str, str],
     paths: Sequence[Path],
     digests: Sequence[str],
@@ -108,8 +104,10 @@ def extract_cached(
         if any(digest not in known[g] for g in groups)
     }
     if needed:
-        order = list(needed)
-        for index, part in enumerate(_stream(recipe, backbone, groups, list(needed.values()))):
+        order, every = list(needed), measures(recipe, backbones)
+        for index, part in enumerate(
+            _stream(recipe, {group: every[group] for group in groups}, list(needed.values()))
+        ):
             for group, vectors in part.items():
                 new = dict(zip(order[index * BATCH : (index + 1) * BATCH], vectors, strict=True))
                 cache.put_many(computations[group], new)
@@ -117,15 +115,22 @@ def extract_cached(
     return {group: np.stack([vectors[digest] for digest in digests]) for group, vectors in known.items()}
 
 
-def names(group: str, width: int) -> list[str]:
-    return list(GROUPS[group].names) if group in GROUPS else [f"{group}_{index}" for index in range(width)]
+def names(recipe: Recipe, backbones: Mapping[str, Backbone]) -> list[str]:
+    """Of all the features, in order. A backbone that is not at hand counts as one."""
+
+    def of(group: str) -> Sequence[str]:
+        width = backbones[group].width if group in backbones else 1
+        return GROUPS[group].names if group in GROUPS else [f"{group}_{index}" for index in range(width)]
+
+    return [name for group in recipe.groups for name in of(group)]
 
 
 def pictures(recipe: Recipe, path: Path) -> dict[str, UInt8[np.ndarray, "height width *channels"]]:
     """An image as each stage leaves it."""
-    (((original,),),) = _trimmed(recipe, [path], [min(map(recipe.size_for, recipe.features))], 1)
+    size = min(map(recipe.size_for, recipe.groups))
+    (((original,),),) = prepared(recipe.with_flags(prepare="none"), [path], [size], 1)
     filtered = prepare(recipe, original[None])[0]
-    measured = {group: GROUPS[group].picture(filtered) for group in recipe.features if group in GROUPS}
+    measured = {group: GROUPS[group].picture(filtered) for group in recipe.groups if group in GROUPS}
     return (
         {"original": original} | ({} if recipe.prepare == "none" else {recipe.prepare: filtered}) | measured
     )

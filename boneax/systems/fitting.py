@@ -1,30 +1,32 @@
 """Train recipes on parts of one data set, computing once what they have in common."""
 
-import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+import hashlib
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
-from jaxtyping import Int, PRNGKeyArray
+from jaxtyping import Int
 
 from boneax import anfis
 from boneax.anfis.rows import INNER_FOLDS
 from boneax.backbones import Backbone, finetune
-from boneax.data import Dataset
+from boneax.data import Dataset, verdicts
 from boneax.errors import UsageError
 from boneax.evaluation.splits import inner_folds
-from boneax.imaging.augmentation import augmenter
-from boneax.learners import calibration, svm
+from boneax.learners import calibration, fusion, svm
 from boneax.settings.recipe import Recipe
-from boneax.systems import decision, extraction, head
+from boneax.systems import decision, extraction, head, panel, tuning
 from boneax.systems.extraction import Features
 from boneax.systems.model import ALL_GROUPS, Model, joined
 from boneax.systems.shelf import Shelf
 
 T = TypeVar("T")
 Rows = Int[np.ndarray, " rows"]
+FUSION_FOLDS = 7
+"""A fusion has few parameters, so its networks give up only one part in this many for validation."""
 
 
 class Fitted(NamedTuple):
@@ -37,6 +39,14 @@ class Fitted(NamedTuple):
     """On held-out training rows."""
 
 
+class _Extracted(NamedTuple):
+    features: Features
+    identity: Hashable
+    backbones: dict[str, Backbone]
+    voices: dict[str, Any]
+    curves: head.Curves
+
+
 def _once(memory: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
     if key not in memory:
         memory[key] = compute()
@@ -44,21 +54,26 @@ def _once(memory: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) 
 
 
 def check(recipe: Recipe, seed: int, dataset: Dataset, classes: Sequence[str], shelf: Shelf | None) -> None:
-    """Refuse now what would fail after the long work. The backbone is checked only if there is a shelf."""
-    decision.positive_class(recipe.decision, classes)
+    """Refuse now what would fail after the long work. The backbones are checked only if there is a shelf."""
+    positive = decision.positive_class(recipe.decision, classes)
     if recipe.classifier == "anfis":
         anfis.check(recipe.anfis, len(dataset), inputs=1)
-    width = len(dataset.feature_names)
-    if dataset.paths is not None:
-        backbone = shelf and shelf.backbone(recipe, seed)
-        if backbone and recipe.network.image_size < (side := backbone.network.smallest_side):
-            raise UsageError(
-                f"The images are too small for --backbone={backbone.name}: give --image_size={side} or more."
-            )
-        width = sum(
-            len(extraction.names(group, backbone.width if backbone else 1)) for group in recipe.features
+    if recipe.fuses and dataset.paths is None:
+        raise UsageError(
+            "Networks need images, and --data is a table of features: use train.dtbv or train.boic."
         )
+    if recipe.fuses and recipe.fusion.use_reader:
+        real = np.any(verdicts.numbered(dataset, classes, positive) >= 0)
+        if real and recipe.fusion.simulated_reader is not None:
+            raise UsageError("The data has a real reader's verdicts: leave --simulated_reader unset.")
+    backbones = shelf.backbones(recipe, seed) if shelf and dataset.paths is not None else {}
+    for name, backbone in backbones.items():
+        if recipe.network.image_size < (side := backbone.network.smallest_side):
+            raise UsageError(
+                f"The images are too small for --backbone={name}: give --image_size={side} or more."
+            )
     if recipe.classifier == "anfis":
+        width = len(dataset.feature_names or extraction.names(recipe, backbones))
         anfis.check(recipe.anfis, len(dataset), head.reduced_width(recipe, width))
 
 
@@ -70,12 +85,20 @@ class Fitter:
     labels: Rows
     digests: Sequence[str]
     shelf: Shelf
+    checkpoint: Callable[[str], finetune.Checkpoint]
+    """Where the fine-tuning with this name keeps its state."""
     _for_all_rows: dict[Hashable, Any] = field(default_factory=dict)
     _for_these_rows: dict[Hashable, Any] = field(default_factory=dict)
-    _these_rows: Hashable = None
+    _these_rows: str = ""
+
+    def finetunes(self, recipe: Recipe) -> bool:
+        return recipe.finetunes and self.dataset.paths is not None
 
     def fit(self, recipe: Recipe, seed: int, rows: Rows, groups: Rows, *, for_saving: bool = False) -> Fitted:
         """Everything that learns or chooses sees `rows` only. `groups` numbers every row of the data set."""
+        these = f"{seed} {hashlib.sha256(rows.tobytes() + groups.tobytes()).hexdigest()}"
+        if these != self._these_rows:
+            self._these_rows, self._for_these_rows = these, {}
         fits = (
             (change, self._fit(one, seed, rows, groups, for_saving)) for change, one in recipe.candidates()
         )
@@ -83,41 +106,61 @@ class Fitter:
         return best._replace(chosen=change | best.chosen)
 
     def _fit(self, recipe: Recipe, seed: int, rows: Rows, groups: Rows, for_saving: bool) -> Fitted:
-        if (these := (seed, rows.tobytes(), groups.tobytes())) != self._these_rows:
-            self._these_rows, self._for_these_rows = these, {}
-        labels, key = self.labels[rows], jax.random.key(seed)
-        inner = _once(
-            self._for_these_rows, "inner", lambda: inner_folds(labels, groups[rows], INNER_FOLDS, seed)
+        labels, key, folds = (
+            self.labels[rows],
+            jax.random.key(seed),
+            FUSION_FOLDS if recipe.fuses else INNER_FOLDS,
         )
+        inner = _once(self._for_these_rows, folds, lambda: inner_folds(labels, groups[rows], folds, seed))
         targets = head.Targets(labels, len(self.classes), inner)
-        backbone, features, sources, curves = self._features(recipe, seed, rows, targets)
+        extracted = self._extract(recipe, seed, rows, targets)
+        features = extracted.features | ({panel.READER: self._verdicts(recipe, seed)} if recipe.fuses else {})
+        training = {group: table[rows] for group, table in features.items()}
 
         def fit_head(group: str) -> tuple[head.Params, head.Classifier]:
-            table = joined(features, group)[rows]
-            reduction = (sources, group, recipe.scaling, recipe.reduce, recipe.projection, recipe.selection)
-            params = _once(
-                self._for_these_rows, reduction, lambda: head.fit_reduction(key, recipe, table, targets)
-            )
-            classifier = head.fit_classifier(
-                jax.random.fold_in(key, 1), recipe, head.reduce(params, table), targets
-            )
+            if recipe.fuses:
+                params, classifier = {"voices": extracted.voices}, panel.fit(recipe, training, targets)
+            else:
+                table = joined(training, group)
+                reduction = (
+                    extracted.identity,
+                    group,
+                    recipe.scaling,
+                    recipe.reduce,
+                    recipe.projection,
+                    recipe.selection,
+                )
+                params = _once(
+                    self._for_these_rows, reduction, lambda: head.fit_reduction(key, recipe, table, targets)
+                )
+                classifier = head.fit_classifier(
+                    jax.random.fold_in(key, 1), recipe, head.reduce(params, table), targets
+                )
             return params | {"classifier": classifier.params} | self._decision(
                 recipe, classifier, targets
             ), classifier
 
         params, classifier = fit_head(ALL_GROUPS)
         heads = {ALL_GROUPS: params}
-        if for_saving and recipe.group_classifiers and len(features) > 1:
+        if for_saving and recipe.group_classifiers and len(features) > 1 and not recipe.fuses:
             heads |= {group: fit_head(group)[0] for group in features}
-        columns = tuple(self.dataset.feature_names) if self.dataset.paths is None else ()
-        model = Model(self.system, recipe, self.classes, columns, self.dataset.synthetic, backbone, heads)
-        cut = {"threshold": float(params["decision"]["threshold"])} if "decision" in params else {}
+        columns = tuple(self.dataset.feature_names)
+        model = Model(
+            self.system, recipe, self.classes, columns, self.dataset.synthetic, extracted.backbones, heads
+        )
+        chosen = dict(classifier.chosen) | ({"threshold": model.threshold} if "decision" in params else {})
         known = self._unseen(recipe, classifier, targets)
         merit = svm.merit(classifier.held_out[known], labels[known])
-        return Fitted(model, features, classifier.chosen | cut, curves + classifier.curves, merit)
+        return Fitted(model, features, chosen, extracted.curves + classifier.curves, merit)
 
-    def finetunes(self, recipe: Recipe) -> bool:
-        return recipe.finetunes and self.dataset.paths is not None
+    def _verdicts(self, recipe: Recipe, seed: int) -> Rows:
+        if not recipe.fusion.use_reader:
+            return np.full(len(self.labels), verdicts.MISSING)
+        if recipe.simulated_reader is not None:
+            return fusion.simulated_verdicts(seed, self.labels, len(self.classes), recipe.simulated_reader)
+        return verdicts.numbered(
+            self.dataset, self.classes, decision.positive_class(recipe.decision, self.classes)
+        )
 
     def _unseen(self, recipe: Recipe, classifier: head.Classifier, targets: head.Targets) -> np.ndarray:
         """The rows whose held-out probabilities come from stages that did not train on them."""
@@ -127,7 +170,7 @@ class Fitter:
     def _decision(self, recipe: Recipe, classifier: head.Classifier, targets: head.Targets) -> head.Params:
         params, known = {}, self._unseen(recipe, classifier, targets)
         held_out, labels = classifier.held_out[known], targets.labels[known]
-        if self.finetunes(recipe):
+        if self.finetunes(recipe) and not recipe.fuses:
             # Features are too sure on images that the network trained on, so only the others may calibrate.
             params["recalibration"] = calibration.fit(head.log(held_out), labels)
             held_out = head.recalibrated(params["recalibration"], held_out)
@@ -136,62 +179,35 @@ class Fitter:
             params["decision"] = {"positive": np.asarray(positive), "threshold": np.asarray(cut)}
         return params
 
-    def _features(
-        self, recipe: Recipe, seed: int, rows: Rows, targets: head.Targets
-    ) -> tuple[Backbone | None, Features, Hashable, head.Curves]:
-        """The backbone, the features, a key that tells them from any others, and fine-tuning's curves."""
+    def _extract(self, recipe: Recipe, seed: int, rows: Rows, targets: head.Targets) -> _Extracted:
         paths, memory = self.dataset.paths, self._for_all_rows
         if paths is None:
-            return None, {"table": np.asarray(self.dataset.features)}, "table", []
-        backbone, fingerprint = self.shelf.backbone(recipe, seed), self.shelf.fingerprint(recipe, seed)
-        computations = {
-            group: extraction.computation(recipe, group, fingerprint) for group in recipe.features
+            return _Extracted({"table": np.asarray(self.dataset.features)}, "table", {}, {}, [])
+        backbones, fingerprints = self.shelf.backbones(recipe, seed), self.shelf.fingerprints(recipe, seed)
+        keys = {
+            group: extraction.computation(recipe, group, fingerprints.get(group, ""))
+            for group in recipe.groups
         }
-        sources: tuple = tuple(computations.values())
-        frozen = [group for group in recipe.features if not (group == "backbone" and recipe.finetunes)]
-        if new := {group: computations[group] for group in frozen if computations[group] not in memory}:
-            found = extraction.extract_cached(recipe, backbone, new, paths, self.digests)
-            memory |= {computations[group]: table for group, table in found.items()}
-        features, curves = {group: memory[computations[group]] for group in frozen}, []
-        if backbone and recipe.finetunes:
-            tuning = (computations["backbone"], recipe.network, recipe.class_weights)
-            start, key = backbone, jax.random.fold_in(jax.random.key(seed), 2)
-            tuned = _once(
-                self._for_these_rows, tuning, lambda: self._finetune(key, recipe, start, rows, targets)
+        learning = list(backbones) if recipe.finetunes else []
+        if new := {group: key for group, key in keys.items() if group not in learning and key not in memory}:
+            found = extraction.extract_cached(recipe, backbones, new, paths, self.digests)
+            memory |= {keys[group]: table for group, table in found.items()}
+        features, voices, curves = {group: memory.get(key) for group, key in keys.items()}, {}, []
+
+        def learn(name: str) -> tuple[finetune.Tuned, dict[str, np.ndarray], np.ndarray]:
+            checkpoint = self.checkpoint(self._these_rows + keys[name])
+            tuned = tuning.tune(
+                recipe, seed, backbones[name], [paths[row] for row in rows], targets, checkpoint
             )
-            backbone, features["backbone"], history = tuned
-            sources, curves = (sources, tuning), [("fine-tuning", history)]
-        return backbone, {group: features[group] for group in recipe.features}, sources, curves
+            voice = panel.voice(tuned.head, recipe.network.dropout)
+            measure = panel.scorer(tuned.backbone, voice) if recipe.fuses else tuned.backbone.features
+            return tuned, voice, extraction.extract(recipe, {name: measure}, paths)[name]
 
-    def _finetune(
-        self, key: PRNGKeyArray, recipe: Recipe, backbone: Backbone, rows: Rows, targets: head.Targets
-    ) -> tuple[Backbone, np.ndarray, dict[str, list[float]]]:
-        config, paths = recipe.network, self.dataset.paths or ()
-        fitting, validation = rows[targets.inner != 0], rows[targets.inner == 0]
-
-        def stream(order: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            decoded = extraction.prepared(
-                recipe, [paths[row] for row in order], [config.image_size], config.batch_size
+        for name in learning:
+            keys[name] += repr((recipe.network.only(name), recipe.class_weights, recipe.fuses))
+            tuned, voices[name], features[name] = _once(
+                self._for_these_rows, keys[name], partial(learn, name)
             )
-            for index, (images,) in enumerate(decoded):
-                yield images, self.labels[order[index * config.batch_size :][: len(images)]]
-
-        counts = np.bincount(self.labels[fitting], minlength=targets.classes)
-        shuffle_key, key = jax.random.split(key)
-        tuned = finetune.fit(
-            key,
-            backbone,
-            lambda epoch: stream(
-                np.asarray(jax.random.permutation(jax.random.fold_in(shuffle_key, epoch), fitting))
-            ),
-            lambda: stream(validation),
-            classes=targets.classes,
-            steps_per_epoch=math.ceil(len(fitting) / config.batch_size),
-            epochs=config.epochs,
-            learning_rate=config.learning_rate,
-            class_weights=1 / np.maximum(counts, 1) if recipe.class_weights == "balanced" else None,
-            augment=augmenter(config.augment),
-            patience=config.patience,
-        )
-        features = extraction.extract(recipe, tuned.backbone, ["backbone"], paths)["backbone"]
-        return tuned.backbone, features, tuned.history
+            backbones[name] = tuned.backbone
+            curves.append((f"fine-tuning {name}", tuned.history))
+        return _Extracted(features, tuple(keys.values()), backbones, voices, curves)

@@ -5,7 +5,7 @@ from boneax.settings.stages import Network
 
 RECIPE = Recipe(
     features=("wavelet", "gradient", "edge", "component", "backbone"),
-    network=Network(backbone="densenet121"),
+    network=Network(backbone=("densenet121",)),
     classifier="svm",
     group_classifiers=True,
 )

@@ -27,7 +27,7 @@ class Classifier(NamedTuple):
     params: Params
     held_out: Float[np.ndarray, "rows classes"]
     """Probabilities for training rows from a model that did not see them; NaN where there is none."""
-    chosen: dict[str, float]
+    chosen: Mapping[str, Any]
     curves: Curves
 
 

@@ -33,9 +33,9 @@ def save(model: Model, path: str | os.PathLike) -> None:
 
 
 def to_bytes(model: Model) -> bytes:
-    recipe = model.recipe
-    if Path(recipe.network.weights).exists():
-        recipe = recipe.with_flags(weights=Path(recipe.network.weights).name)  # a path can name a person
+    # A path can name a person.
+    weights = [Path(given).name if Path(given).exists() else given for given in model.recipe.network.weights]
+    recipe = model.recipe.with_flags(weights=weights)
     description = {
         "format": FORMAT,
         "written_by": boneax.__version__,
@@ -45,9 +45,12 @@ def to_bytes(model: Model) -> bytes:
         "synthetic": model.synthetic,
         "recipe": {name: value for name, value in vars(recipe).items() if not isinstance(value, Section)},
         "stages": [{"stage": stage, "settings": recipe.settings_of(stage)} for stage in model.stages],
-        "backbone": model.backbone.description if model.backbone else None,
+        "backbones": {name: backbone.description for name, backbone in model.backbones.items()},
     }
-    tree = {"heads": dict(model.heads), "backbone": model.backbone.arrays if model.backbone else {}}
+    tree = {
+        "heads": dict(model.heads),
+        "backbones": {name: one.arrays for name, one in model.backbones.items()},
+    }
     # safetensors writes an array's memory as it lies, so a transposed one would come back scrambled.
     arrays = {name: np.asarray(array, order="C") for name, array in flatten_dict(tree, sep="/").items()}
     return safetensors.numpy.save(arrays, {_KEY: json.dumps(description, default=_own_name)})
@@ -68,7 +71,10 @@ def load(path: str | os.PathLike, *, membership: Any = None) -> Model:
         flags = description["recipe"] | {
             k: v for stage in description["stages"] for k, v in stage["settings"].items()
         }
-        backbone = description["backbone"] and backbones.restore(description["backbone"], tree["backbone"])
+        restored = {
+            name: backbones.restore(one, tree["backbones"][name])
+            for name, one in description["backbones"].items()
+        }
         recipe = Recipe().with_flags(**flags)
         names: dict[str, Any] = {key: tuple(description[key]) for key in ("classes", "columns")}
         facts = {
@@ -89,4 +95,4 @@ def load(path: str | os.PathLike, *, membership: Any = None) -> Model:
                 f"{path} uses the membership function {stored}: pass it again as --membership={stored}."
             )
         recipe = recipe.with_flags(membership=membership)
-    return Model(recipe=recipe, backbone=backbone, **names, **facts)
+    return Model(recipe=recipe, backbones=restored, **names, **facts)

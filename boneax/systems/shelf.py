@@ -7,9 +7,9 @@ from boneax.backbones import Backbone
 from boneax.settings.recipe import Recipe
 
 
-def _source(recipe: Recipe, seed: int) -> tuple[str, str | None, int]:
-    network = recipe.network
-    return network.backbone, network.weights or None, seed if network.weights == "none" else 0
+def _sources(recipe: Recipe, seed: int) -> list[tuple[str, str | None, int]]:
+    named = recipe.network.sources if "backbone" in recipe.features else {}
+    return [(name, weights or None, seed if weights == "none" else 0) for name, weights in named.items()]
 
 
 class Shelf:
@@ -17,8 +17,8 @@ class Shelf:
         self._load = cache(lambda name, weights, seed: backbones.load(name, weights, seed=seed))
         self._fingerprint = cache(backbones.fingerprint)
 
-    def backbone(self, recipe: Recipe, seed: int) -> Backbone | None:
-        return self._load(*_source(recipe, seed)) if "backbone" in recipe.features else None
+    def backbones(self, recipe: Recipe, seed: int) -> dict[str, Backbone]:
+        return {source[0]: self._load(*source) for source in _sources(recipe, seed)}
 
-    def fingerprint(self, recipe: Recipe, seed: int) -> str:
-        return self._fingerprint(*_source(recipe, seed)) if "backbone" in recipe.features else ""
+    def fingerprints(self, recipe: Recipe, seed: int) -> dict[str, str]:
+        return {source[0]: self._fingerprint(*source) for source in _sources(recipe, seed)}

@@ -33,13 +33,14 @@ def fit(backbone, train, validation, **options):
     stream = batches(*train)
     defaults = {
         "classes": 3,
+        "batch_size": SIZE,
         "steps_per_epoch": len(stream),
         "epochs": 6,
         "learning_rate": 1e-2,
         "patience": 6,
     }
     return finetune.fit(
-        KEY, backbone, lambda epoch: stream, lambda: batches(*validation), **defaults | options
+        KEY, backbone, lambda epoch, first: stream[first:], lambda: batches(*validation), **defaults | options
     )
 
 
@@ -53,7 +54,7 @@ def losses(tuned, images, labels):
 def one_step(backbone, images, labels, mask, weights=(1, 1, 1), augment=None, number=0):
     batch = finetune.Batch(images, labels.astype(np.int32), np.float32(mask))
     return finetune.step(
-        finetune.start(KEY, backbone, 3), batch, 1e-2, np.float32(weights), KEY, number, augment
+        backbone, finetune.start(KEY, backbone, 3), batch, 1e-2, np.float32(weights), KEY, number, augment
     )
 
 
@@ -92,7 +93,7 @@ def test_the_short_last_batch_is_trained_on_and_shown(tiny):
 
     with progress.shown_by(display):
         longer = fit(tiny, tiles(9, 0), tiles(3, 1), epochs=1)
-    assert shown == [2, 1, 1]
+    assert shown == [2, 0, 1, 1]
     shorter = fit(tiny, tiles(8, 0), tiles(3, 1), epochs=1, steps_per_epoch=2)
     assert not np.allclose(longer.head["weight"], shorter.head["weight"])
 
@@ -103,16 +104,14 @@ def test_padding_changes_nothing(tiny):
     alone, expected = one_step(tiny, images[:3], labels[:3], np.ones(3))
     np.testing.assert_allclose(totals, expected, rtol=1e-3)
     # Adam's first moment is a tenth of the gradient.
-    found, wanted = (
-        jax.tree.leaves((state.adam.mu, state.backbone.batch_stats)) for state in (padded, alone)
-    )
+    found, wanted = (jax.tree.leaves((state.adam.mu, state.batch_stats)) for state in (padded, alone))
     for a, b in zip(found, wanted, strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-5)
 
 
 def test_a_class_of_no_weight_has_no_say_in_the_loss(tiny):
     state, totals = one_step(tiny, tiles(SIZE, 0)[0], np.zeros(SIZE), np.ones(SIZE), weights=(0, 1, 1))
-    assert totals.loss == 0
+    assert totals[0] == 0
     assert not any(np.any(moment) for moment in jax.tree.leaves(jax.device_get(state.adam.mu)))
 
 
@@ -123,10 +122,10 @@ def test_augmentation_gets_float_images_and_a_new_key_each_step(tiny):
 
     images, labels = tiles(SIZE, 0)
     found = [
-        one_step(tiny, images, labels, np.ones(SIZE), augment=invert_some, number=n)[1].loss for n in (0, 1)
+        one_step(tiny, images, labels, np.ones(SIZE), augment=invert_some, number=n)[1][0] for n in (0, 1)
     ]
     inverted = np.uint8(invert_some(jax.random.fold_in(KEY, 1), np.float32(images)))
-    assert found[1] == pytest.approx(float(one_step(tiny, inverted, labels, np.ones(SIZE))[1].loss), rel=1e-4)
+    assert found[1] == pytest.approx(float(one_step(tiny, inverted, labels, np.ones(SIZE))[1][0]), rel=1e-4)
     assert found[0] != found[1]
 
 
@@ -136,7 +135,7 @@ def test_batch_norm_follows_pytorchs_rule():
     variables = {
         "params": {"weight": 2 * ones, "bias": ones},
         "batch_stats": {"running_mean": ones, "running_var": 5 * ones},
-        "batch": {"mask": np.float32([1, 1, 0])},
+        "batch": {"mask": np.float32([1, 1, 0]), "trained": {"weight"}},
     }
     y, changed = layers.BatchNorm().apply(variables, x, mutable="batch_stats")
     real = x[:2].reshape(-1, 4)
@@ -175,3 +174,25 @@ def test_hopeless_runs_are_refused(tiny):
         fit(tiny, (images, labels), tiles(0, 0))
     with pytest.raises(UsageError, match="learning rate"):
         fit(tiny, tiles(16, 0), (images, labels), learning_rate=1e30)
+
+
+def test_only_the_stages_asked_for_learn(tiny):
+    tuned = fit(tiny, tiles(16, 0), tiles(8, 1), epochs=1, stages=1)
+    changed = {
+        name for name, array in tuned.backbone.arrays.items() if not np.array_equal(array, tiny.arrays[name])
+    }
+    assert changed == {name for name in tiny.arrays if name.startswith(("blocks.2.", "conv_head", "bn2"))}
+
+
+@pytest.mark.parametrize(
+    ("name", "last"),
+    [
+        ("resnet50", ("layer4.",)),
+        ("densenet121", ("features.transition3", "features.denseblock4", "features.norm5")),
+    ],
+)
+def test_a_familys_last_stage(name, last):
+    network = catalogue.entry(name).network
+    assert set(layers.in_last_stages(network, 1)) == {
+        key for key in layers.blueprint(network) if key.startswith(last)
+    }

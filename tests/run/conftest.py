@@ -12,7 +12,7 @@ from boneax.cli.main import main
 def command(capsys, tmp_path, monkeypatch):
     """Run boneax in an empty folder, and give its exit status and its error lines."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("boneax.configure", lambda: None)
+    monkeypatch.setattr("boneax.configure", lambda **_: None)
 
     def run(*arguments):
         status = main([str(argument) for argument in arguments])

@@ -1,0 +1,80 @@
+"""A reader's verdicts: a table of them joined to a Dataset, and their classes."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Int
+
+from boneax.data.dataset import Dataset, text_columns
+from boneax.data.labels import tidy
+from boneax.data.tables import Table, read_table
+from boneax.data.text import folded, listed
+from boneax.errors import UsageError
+from boneax.settings.data import DataSettings
+
+MISSING = -1
+
+
+def _path_key(name: str) -> str:
+    return folded(name).replace("\\", "/").removeprefix("./").rstrip("/")
+
+
+def _rows_by_key(table: Table, dataset: Dataset) -> tuple[str, dict[str, list[int]]]:
+    """The table's column of keys, and the rows of the data that each key can mean."""
+    if images := table.candidates("image"):
+        paths = [_path_key(name) for name in dataset.names]
+        header, keyed = images[0], [*enumerate(path.rpartition("/")[2] for path in paths)]
+        exact = {path: [row] for row, path in enumerate(paths)}
+    elif (studies := table.candidates("study")) and "study" in dataset.columns:
+        header, keyed, exact = studies[0], [*enumerate(map(_path_key, dataset.columns["study"].tolist()))], {}
+    else:
+        raise UsageError(f"{table.path.name} needs a column `image`, or `study` if the data has one: add it.")
+    rows: dict[str, list[int]] = {}
+    for row, key in keyed:
+        rows.setdefault(key, []).append(row)
+    return header, rows | exact
+
+
+def with_verdicts(dataset: Dataset, settings: DataSettings) -> Dataset:
+    """The table's verdicts go into the column `reader`, over any that are there."""
+    table = read_table(Path(settings.verdicts).expanduser(), settings)
+    if not (column := table.named("reader") or table.named("verdict")):
+        raise UsageError(f"{table.path.name} has no column `reader`: give that name to the verdicts' column.")
+    header, rows_by_key = _rows_by_key(table, dataset)
+    owners = dataset.names if header in table.candidates("image") else dataset.columns.get("patient")
+    given: dict[int, str] = {}
+    unmatched = []
+    for line, (key, verdict) in enumerate(
+        zip(table.columns[header], tidy(list(table.columns[column])), strict=True)
+    ):
+        rows = rows_by_key.get(_path_key(key), []) if key else []
+        if owners is not None and len(meant := sorted({str(owners[row]) for row in rows})) > 1:
+            raise UsageError(
+                f"{table.where(line)} could mean {listed(meant, 3)}: give each image's whole path."
+            )
+        unmatched += [key] * (not rows)
+        if verdict and any(given.setdefault(row, verdict) != verdict for row in rows):
+            raise UsageError(
+                f"{table.where(line)} contradicts an earlier verdict on {key}: keep one of them."
+            )
+    if not given:
+        raise UsageError(f"No verdict in {table.path.name} matches the data: check its column `{header}`.")
+    earlier = dataset.columns.get("reader", np.full(len(dataset), "")).tolist()
+    merged = text_columns({"reader": [given.get(row, verdict) for row, verdict in enumerate(earlier)]})
+    notes = [f"Verdicts that match nothing in the data: {listed(unmatched)}."] if unmatched else []
+    return dataclasses.replace(dataset, columns=dict(dataset.columns) | merged).noting(*notes)
+
+
+def numbered(dataset: Dataset, classes: Sequence[str], positive: int | None) -> Int[np.ndarray, " rows"]:
+    """Each row's verdict as a class's number, or MISSING. With two classes, 1 and 0 mean disease and none."""
+    numbers = {"": MISSING} | ({} if positive is None else {"1": positive, "0": 1 - positive})
+    numbers |= {folded(name): number for number, name in enumerate(classes)}
+    verdicts = tidy(dataset.columns.get("reader", np.full(len(dataset), "")).tolist())
+    for name, verdict in zip(dataset.names, verdicts, strict=True):
+        if folded(verdict) not in numbers:
+            raise UsageError(
+                f"The reader's verdict on {name} is '{verdict}': give one of {listed(classes)}, or none."
+            )
+    return np.array([numbers[folded(verdict)] for verdict in verdicts], int)
