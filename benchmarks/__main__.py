@@ -7,6 +7,7 @@ from pathlib import Path
 
 import boneax
 from benchmarks.timing import OURS, measure
+from boneax.configuration import restart_with_huge_pages
 
 SUITES = ("herd", "eho_loop", "features", "training", "measures")
 
@@ -18,6 +19,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--json", type=Path, help="write the times here too")
     arguments = parser.parse_args()
+    restart_with_huge_pages()
     boneax.configure()
     results = {}
     print("| Work | Contender | First call, s | ms each | boneax is faster by |\n|---|---|---|---|---|")

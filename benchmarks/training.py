@@ -85,7 +85,7 @@ CASES = {
 
 
 def disagreement(name: str, steps: int = 3) -> dict[str, float]:
-    """Relative differences after a few steps: of the losses, the batch-norm statistics and the weights' changes."""
+    """Relative differences after a few steps: of the losses, and of the tensors' changes."""
     both = Steppers(name, 96, 8)
     module, theirs = both.theirs(torch.contiguous_format)
     losses = np.array([(both.ours(), theirs()) for _ in range(steps)])

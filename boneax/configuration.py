@@ -1,6 +1,7 @@
 """The XLA settings and the compilation cache that the commands use."""
 
 import os
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -15,6 +16,18 @@ def cache_folder() -> Path:
 
 def compiled_folder() -> Path:
     return cache_folder() / "compiled-programs"
+
+
+def restart_with_huge_pages() -> None:
+    """Run this process's command line anew, once, with glibc's allocator asking for huge pages.
+
+    XLA takes fresh working memory for every call on a CPU, and faulting it in by small pages can take as
+    long as the arithmetic. glibc reads the setting only as a process starts.
+    """
+    tunables = os.environ.get("GLIBC_TUNABLES", "")
+    if sys.platform == "linux" and "hugetlb" not in tunables:
+        os.environ["GLIBC_TUNABLES"] = f"{tunables}:glibc.malloc.hugetlb=1".lstrip(":")
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
 def configure(*, deterministic: bool = False) -> None:

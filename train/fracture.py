@@ -1,6 +1,4 @@
-import sys
-
-from boneax.cli.main import main
+from boneax.cli.main import launch
 
 if __name__ == "__main__":
-    sys.exit(main(["fracture", *sys.argv[1:]]))
+    launch("fracture")

@@ -89,7 +89,7 @@ class Backbone:
     @cached_property
     def _winograd_kernels(self) -> Weights:
         wide = {name: kernel for name, kernel in self.params.items() if suits_winograd(kernel.shape)}
-        return {name: jax.device_put(winograd_kernel(kernel)) for name, kernel in wide.items()}
+        return {name: winograd_kernel(kernel) for name, kernel in wide.items()}
 
     def _run(self, images: Images, collections: dict[str, Any], **options: Any) -> Any:
         self._check(np.shape(images))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from boneax import systems
 from boneax.cli import flags
+from boneax.configuration import restart_with_huge_pages
 from boneax.errors import UsageError
 from boneax.settings.commands import Command, Prediction, Study, Training
 
@@ -40,9 +41,9 @@ def _run(name: str, arguments: Sequence[str]) -> None:
         actions.compare_optimisers(settings)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def main(arguments: Sequence[str]) -> int:
     """The exit status: 0, 1 for something that the user can mend, or 130 after Ctrl-C."""
-    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    name, *rest = arguments or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     if name in _HELP:
@@ -58,3 +59,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Stopped. A training run resumes if it is given the same --out.", file=sys.stderr)
         return 130
     return 0
+
+
+def launch(*command: str) -> None:
+    """The whole process: `boneax …`, or `python -m train.COMMAND …`."""
+    typed = sys.argv[1:]
+    # Not when another program runs this one inside itself.
+    if typed and sys.orig_argv[-len(typed) :] == typed:
+        restart_with_huge_pages()
+    sys.exit(main([*command, *typed]))

@@ -12,8 +12,12 @@ LIMIT = 1e6
 
 
 def fit(
-    features: Float[np.ndarray, "rows columns"], weights: Float[np.ndarray, " rows"] | None = None
+    features: Float[np.ndarray, "rows columns"],
+    weights: Float[np.ndarray, " rows"] | None = None,
+    *,
+    together: bool = False,
 ) -> dict[str, np.ndarray]:
+    """`together` divides all features by one number, which keeps their relative sizes."""
     features = np.asarray(features, np.float64)
     gaps = np.isnan(features)
     fill = (
@@ -24,6 +28,7 @@ def fit(
     filled = np.where(gaps, fill, features)
     mean = np.average(filled, axis=0, weights=weights)
     deviation = np.sqrt(np.average((filled - mean) ** 2, axis=0, weights=weights))
+    deviation = np.full_like(mean, np.sqrt(np.mean(deviation**2))) if together else deviation
     constant = deviation <= 1e-12 * np.abs(mean)
     return {"fill": fill, "mean": mean, "scale": np.where(constant, 1.0, deviation)}
 

@@ -8,6 +8,7 @@ class against the rest. With s the mean squared distance between rows, the kerne
 so that one grid of C and γ suits any number of features. γ = 2 is scikit-learn's `gamma="scale"`.
 """
 
+import itertools
 import math
 import os
 import warnings
@@ -57,12 +58,16 @@ def fit(
     costs: Sequence[float] = COSTS,
     gammas: Sequence[float] = GAMMAS,
     widths: Sequence[int] = (),
+    rankings: Mapping[int, np.ndarray] | None = None,
     balanced: bool = True,
 ) -> tuple[Params, Float[np.ndarray, "rows classes"], dict[str, float]]:
     """Choose k, C and γ by the AUC over the folds that `inner` numbers, then train on every row.
 
     `features` are scaled and ordered best first: k is one of `widths`, a number of leading columns. Returns
     the parameters, each row's probabilities from the fold that left it out, and the choice.
+
+    An order made from all the labels flatters a small k. `rankings` gives each inner fold an order of the
+    columns that was made without it.
 
     Past `MAX_ROWS` the search sees one stratified sample of that size, and the model is the mean of machines
     trained on as many such samples as cover the rows.
@@ -81,7 +86,9 @@ def fit(
         # A machine stopped at the step limit is still a machine, and competes on its held-out score.
         warnings.simplefilter("ignore", ConvergenceWarning)
         sample = _samples(random, labels)[0]
-        trials = _trials(solve, features[sample], labels[sample], inner[sample], widths, costs, kernel_gammas)
+        trials = _trials(
+            solve, features[sample], labels[sample], inner[sample], rankings, widths, costs, kernel_gammas
+        )
         setting, scores = max(trials, key=lambda trial: merit(trial[1], labels[sample]))
         train = partial(_train, solve, random, setting, features[:, : setting.width], labels)
         params = train(np.arange(len(labels)))
@@ -160,11 +167,12 @@ def _trials(
     features: np.ndarray,
     labels: np.ndarray,
     inner: np.ndarray,
+    rankings: Mapping[int, np.ndarray] | None,
     widths: Sequence[int],
     costs: Sequence[float],
     gammas: Sequence[float | None],
 ) -> Iterator[tuple[_Setting, np.ndarray]]:
-    """Every setting with its held-out scores. Each width only adds its own columns to the one Gram matrix."""
+    """Every setting with its held-out scores. A ranking has one Gram matrix, which each width adds to."""
     folds = [np.flatnonzero(inner == fold) for fold in np.unique(inner)]
     in_row_order = np.argsort(np.concatenate(folds))
 
@@ -178,17 +186,22 @@ def _trials(
             [np.einsum("ij,kj->ik", testing, alphas.T.copy()) + b[None, :] for alphas, b in machines]
         )
 
-    gram = jnp.zeros((len(labels), len(labels)), jnp.float32)
+    tables = (
+        [features[:, rankings[fold][: widths[-1]]] for fold in np.unique(inner)] if rankings else [features]
+    )
+    grams = [jnp.zeros((len(labels), len(labels)), jnp.float32)] * len(tables)
     with (
         ThreadPoolExecutor(min(os.cpu_count() or 1, 5)) as pool,
         progress.task("Tuning the SVM", len(widths) * len(gammas)) as advance,
     ):
         for start, width in zip([0, *widths], widths, strict=False):
-            gram = _add_gram(gram, features[:, start:width])
-            spread = _mean_squared_distance(features[:, :width])
+            grams = [
+                _add_gram(gram, table[:, start:width]) for gram, table in zip(grams, tables, strict=True)
+            ]
+            spreads = [_mean_squared_distance(table[:, :width]) for table in tables]
             for gamma in gammas:
-                matrix = np.asarray(_kernel(gram, spread, gamma))
-                scores = np.concatenate(list(pool.map(partial(held_out, matrix), folds)), axis=1)
+                matrices = (np.asarray(_kernel(*pair, gamma)) for pair in zip(grams, spreads, strict=True))
+                scores = np.concatenate(list(pool.map(held_out, itertools.cycle(matrices), folds)), axis=1)
                 for cost, by_fold in zip(costs, scores, strict=True):
                     yield _Setting(width, cost, gamma), by_fold[in_row_order]
                 advance(1)

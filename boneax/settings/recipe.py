@@ -30,7 +30,9 @@ class Recipe(Section):
         256, "The side that images are resized to for the other groups.", at_least=16, at_most=4096
     )
     scaling: str = setting(
-        "standard", "rank makes each feature normal, which tames long tails.", choices=("standard", "rank")
+        "standard",
+        "rank also tames long tails; none keeps the features' relative sizes.",
+        choices=("standard", "rank", "none"),
     )
     reduce: str = setting("none", "What follows scaling.", choices=("none", "projection", "selection"))
     classifier: str = setting("svm", "The classifier.", choices=CLASSIFIERS)

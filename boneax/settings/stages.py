@@ -132,7 +132,7 @@ class Selection(Section):
     prefix = "select_"
 
     k: tuple[int, ...] = setting(
-        (128, 256, 512, 1024),
+        (256, 512, 1024, 2048),
         "Numbers of features to keep. The SVM chooses one; others take the largest.",
         at_least=1,
     )

@@ -127,6 +127,7 @@ class Fitter:
                     group,
                     recipe.scaling,
                     recipe.reduce,
+                    recipe.classifier == "svm",
                     recipe.projection,
                     recipe.selection,
                 )

@@ -31,9 +31,15 @@ class Classifier(NamedTuple):
     curves: Curves
 
 
+def _ranking(key: PRNGKeyArray, recipe: Recipe, features: Table, labels: np.ndarray) -> np.ndarray:
+    return np.argsort(
+        -mutual_information.scores(key, features, labels, recipe.selection.neighbours), kind="stable"
+    )
+
+
 def fit_reduction(key: PRNGKeyArray, recipe: Recipe, features: Table, targets: Targets) -> Params:
     params = {"ranks": scaling.fit_ranks(features)} if recipe.scaling == "rank" else {}
-    params["scaling"] = scaling.fit(_ranked(params, features))
+    params["scaling"] = scaling.fit(_ranked(params, features), together=recipe.scaling == "none")
     scaled = reduce(params, features)
     if recipe.reduce == "projection":
         config = recipe.projection
@@ -41,8 +47,9 @@ def fit_reduction(key: PRNGKeyArray, recipe: Recipe, features: Table, targets: T
             scaled, components=config.components, whitening=config.whitening
         )
     elif recipe.reduce == "selection":
-        scores = mutual_information.scores(key, scaled, targets.labels, recipe.selection.neighbours)
-        params["selection"] = {"columns": np.argsort(-scores, kind="stable")[: max(recipe.selection.k)]}
+        # The SVM chooses its own k, among all the columns.
+        kept = None if recipe.classifier == "svm" else max(recipe.selection.k)
+        params["selection"] = {"columns": _ranking(key, recipe, scaled, targets.labels)[:kept]}
     return params
 
 
@@ -74,6 +81,8 @@ def fit_classifier(key: PRNGKeyArray, recipe: Recipe, reduced: Table, targets: T
             fit.params, fit.held_out, {name: float(x) for name, x in chosen.items()}, fit.curves
         )
     if recipe.classifier == "svm":
+        widths = recipe.selection.k if recipe.reduce == "selection" else ()
+        folds = np.unique(inner) if widths and min(widths) < reduced.shape[1] else []
         params, held_out, choice = svm.fit(
             key,
             reduced,
@@ -83,7 +92,10 @@ def fit_classifier(key: PRNGKeyArray, recipe: Recipe, reduced: Table, targets: T
             kernel=recipe.svm.kernel,
             costs=recipe.svm.c,
             gammas=recipe.svm.gamma,
-            widths=recipe.selection.k if recipe.reduce == "selection" else (),
+            widths=widths,
+            rankings={
+                fold: _ranking(key, recipe, reduced[inner != fold], labels[inner != fold]) for fold in folds
+            },
             balanced=balanced,
         )
         return Classifier(params, held_out, choice, [])

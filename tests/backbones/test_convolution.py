@@ -44,12 +44,19 @@ def assert_agree(fast, slow, *inputs):
         ((9, 8), (1, 1, 5, 7), 1, (0, 0)),
         ((9, 8), (1, 1, 5, 7), 2, (0, 0)),
         ((9, 8), (1, 7, 5, 7), 1, (0, 3)),
+        ((9, 8), (3, 3, 5, 2), 1, (1, 1)),
+        ((9, 8), (5, 3, 5, 2), 1, (0, 1)),
+        ((10, 9), (7, 7, 5, 7), 2, (3, 3)),
+        ((6, 5), (3, 3, 128, 130), 1, (1, 1)),
     ],
 )
 def test_outputs_and_gradients_match_the_plain_convolution(size, kernel, stride, padding):
     options = {"stride": stride, "padding": padding}
     assert_agree(
-        partial(convolve, **options), partial(plain, **options), normal(2, *size, 5), normal(*kernel)
+        partial(convolve, **options),
+        partial(plain, **options),
+        normal(2, *size, max(5, kernel[2])),
+        normal(*kernel),
     )
 
 

@@ -109,6 +109,7 @@ def test_with_shuffled_labels_selection_and_tuning_score_as_chance(succeed):
     Path("noise.csv").write_text("\n".join([",".join([*(f"f{i}" for i in range(1500)), "label"]), *lines]))
     metrics, _ = succeed("dtbv", "--data=noise.csv", "--select_k=10,30")
     assert metrics["train"]["auc"] > 0.7
+    assert metrics["calibration"]["expected_calibration_error"] < 0.12
     assert 0.35 < metrics["test"]["auc"] < 0.65
 
 

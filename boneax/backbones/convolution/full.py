@@ -1,0 +1,59 @@
+"""Convolution over all channels, with a gradient rule that is faster on a CPU."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jaxtyping import Float
+
+from boneax.backbones.convolution.definition import Kernel, Maps, Pair, native, padded_by
+from boneax.backbones.convolution.tiled import suits_winograd, winograd, winograd_kernel
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2, 3))
+def dense(x: Maps, kernel: Kernel, stride: int, padding: Pair) -> Maps:
+    if stride > 1 or not suits_winograd(kernel.shape):
+        return native(x, kernel, stride, padding)
+    return lax.platform_dependent(
+        cpu=lambda: winograd(x, winograd_kernel(kernel), padding),
+        default=lambda: native(x, kernel, 1, padding),
+    )
+
+
+def _backward(stride: int, padding: Pair, saved: tuple, gradient: Maps) -> tuple[Maps, Kernel]:
+    """On a CPU, XLA's kernel gradient takes two or three times as long as one matrix product."""
+    x, kernel = saved
+    rows, columns, inputs, outputs = kernel.shape
+    natively = partial(jax.vjp(partial(native, stride=stride, padding=padding), x, kernel)[1], gradient)
+
+    def on_cpu() -> tuple[Maps, Kernel]:
+        opposite = (rows - 1 - padding[0], columns - 1 - padding[1])
+        if stride == 1 and outputs < inputs:  # unfold whichever side is narrower
+            taps = x.reshape(-1, inputs).T @ _unfolded(gradient, rows, columns, 1, opposite)
+            by_kernel = taps.reshape(inputs, rows, columns, outputs)[:, ::-1, ::-1].transpose(1, 2, 0, 3)
+        else:
+            taps = _unfolded(x, rows, columns, stride, padding).T @ gradient.reshape(-1, outputs)
+            by_kernel = taps.reshape(kernel.shape)
+        if stride > 1:
+            return natively()[0], by_kernel
+        return dense(gradient, kernel[::-1, ::-1].swapaxes(2, 3), 1, opposite), by_kernel
+
+    return lax.platform_dependent(cpu=on_cpu, default=natively)
+
+
+dense.defvjp(lambda x, kernel, *layout: (dense(x, kernel, *layout), (x, kernel)), _backward)
+
+
+def _unfolded(x: Maps, rows: int, columns: int, stride: int, padding: Pair) -> Float[Array, "places taps"]:
+    """A row for each place of the kernel, with all the values under it."""
+    x = padded_by(x, padding)
+    batch, height, width, channels = x.shape
+    image, top, left, row = jnp.ogrid[
+        :batch, : height - rows + 1 : stride, : width - columns + 1 : stride, :rows
+    ]
+    starts = (((image * height + top + row) * width + left) * channels).ravel()
+    run = partial(
+        lax.dynamic_slice_in_dim, x.ravel(), slice_size=columns * channels, allow_negative_indices=False
+    )
+    return jax.vmap(run)(starts).reshape(-1, rows * columns * channels)
