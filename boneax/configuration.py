@@ -8,6 +8,7 @@ import platformdirs
 
 # XLA prefers 256-bit vectors even where the CPU has 512.
 _XLA_FLAGS = {"--xla_cpu_prefer_vector_width": "512"}
+COMPILED_BYTES = 1_000_000_000
 
 
 def cache_folder() -> Path:
@@ -41,4 +42,5 @@ def configure(*, deterministic: bool = False) -> None:
     ).strip()
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(compiled_folder()))
+        jax.config.update("jax_compilation_cache_max_size", COMPILED_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.0)

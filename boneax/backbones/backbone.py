@@ -35,16 +35,21 @@ class Backbone:
     normalisation: Normalisation = dataclasses.field(metadata={"static": True})
     params: Weights = dataclasses.field(repr=False)
     batch_stats: Weights = dataclasses.field(repr=False)
+    depths: int = dataclasses.field(default=0, metadata={"static": True})
+    """The features are followed by the mean of each of this many last stages."""
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of features."""
-        return self.network.width
+        if not self.depths:
+            return self.network.width
+        image = np.zeros((1, self.network.smallest_side, self.network.smallest_side, 3), np.uint8)
+        return jax.eval_shape(Backbone.apply, self, image)["features"].shape[1]
 
     @property
     def description(self) -> dict[str, Any]:
         """What `restore` needs beside the arrays."""
-        return describe(self.name, self.network, self.normalisation)
+        return describe(self.name, self.network, self.normalisation) | {"depths": self.depths}
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -56,7 +61,7 @@ class Backbone:
         `perturbation` is added to `feature_map`: differentiate at zero for the gradient there.
         """
         extra = {} if perturbation is None else {"perturbations": {"feature_map": perturbation}}
-        return self._run(images, extra)
+        return self._deepened(self._run(images, extra))
 
     def apply_in_training(
         self, images: Images, mask: Float[Array, " batch"], trained: Iterable[str]
@@ -64,7 +69,7 @@ class Backbone:
         """`apply`, and the new running statistics. `trained` batch norms use the images whose mask is 1."""
         batch = {"mask": mask, "trained": frozenset(trained)}
         activations, changed = self._run(images, {"batch": batch}, mutable="batch_stats")
-        return activations, changed["batch_stats"]
+        return self._deepened(activations), changed["batch_stats"]
 
     def features(self, images: Images) -> Float[np.ndarray, "batch features"]:
         """The features of any number of images, compiled once for each image size."""
@@ -91,6 +96,11 @@ class Backbone:
         wide = {name: kernel for name, kernel in self.params.items() if suits_winograd(kernel.shape)}
         return {name: winograd_kernel(kernel) for name, kernel in wide.items()}
 
+    def _deepened(self, activations: Activations) -> Activations:
+        stages = [maps for name, maps in activations.items() if name.startswith("stage")]
+        means = [maps.mean((1, 2)) for maps in stages[::-1][: self.depths]]
+        return activations | {"features": jnp.concatenate([activations["features"], *means], axis=1)}
+
     def _run(self, images: Images, collections: dict[str, Any], **options: Any) -> Any:
         self._check(np.shape(images))
         mean, std = 255 * np.array(self.normalisation, np.float32).reshape(2, 1, 1, 1, 3)
@@ -109,7 +119,7 @@ class Backbone:
 
 @jax.jit
 def _features(backbone: Backbone, transformed: Weights, images: Images) -> Array:
-    return backbone._run(images, {"winograd": transformed})["features"]
+    return backbone._deepened(backbone._run(images, {"winograd": transformed}))["features"]
 
 
 def filled(rows: np.ndarray, size: int) -> np.ndarray:

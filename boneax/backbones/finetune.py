@@ -22,7 +22,9 @@ from boneax.errors import UsageError
 Batches = Iterable[tuple[np.ndarray, np.ndarray]]
 Augment = Callable[[PRNGKeyArray, Array], Array]
 Head = dict[str, Array]
+History = dict[str, list[float]]
 
+TEMPERATURES = (1.0, 1.4, 2.0, 2.8)
 WARM_UP = 0.1  # the share of the steps over which the learning rate rises
 CHECKPOINT_SECONDS = 120
 _ADAM = optax.scale_by_adam()  # the rate is an argument of the step, so a longer fold does not recompile
@@ -31,7 +33,7 @@ _ADAM = optax.scale_by_adam()  # the rate is an argument of the step, so a longe
 class Tuned(NamedTuple):
     backbone: Backbone
     head: Head
-    history: dict[str, list[float]]  # {train, validation}_{loss, accuracy}, an entry an epoch
+    history: History  # by epoch: {train, validation}_{loss, accuracy}, and validation's tempered_loss
 
 
 class State(NamedTuple):
@@ -129,13 +131,11 @@ def fit(
             if not all(np.isfinite(array).all() for array in jax.tree.leaves(state[:3])):
                 break
             tuned = _with(backbone, state.trained, state.batch_stats)
-            checked = [
-                _score(state.head, tuned.features(batch.images), batch.labels, batch.mask, weights)
-                for batch in _padded(validation_batches(), batch_size, classes)
-            ]
             _record(log["history"], "train", log["totals"])
-            _record(log["history"], "validation", checked)
-            since_best = log["epoch"] - int(np.argmin(log["history"]["validation_loss"]))
+            _validate(
+                log["history"], tuned, state.head, _padded(validation_batches(), batch_size, classes), weights
+            )
+            since_best = log["epoch"] - int(np.argmin(log["history"]["tempered_loss"]))
             best = best if since_best else state[:3]
             log |= {"epoch": log["epoch"] + 1, "totals": [], "stopped": since_best >= patience}
             save()
@@ -222,7 +222,21 @@ def _padded(batches: Batches, size: int, classes: int) -> Iterator[Batch]:
         )
 
 
-def _record(history: dict[str, list[float]], part: str, totals: list) -> None:
+def _validate(
+    history: History, backbone: Backbone, head: Head, batches: Iterable[Batch], weights: np.ndarray
+) -> None:
+    """Calibration cures overconfidence later, so an epoch is ranked at its best temperature."""
+    heads = [jax.tree.map(partial(np.multiply, 1 / temperature), head) for temperature in TEMPERATURES]
+    totals = []
+    for batch in batches:
+        features = backbone.features(batch.images)
+        totals.append([_score(tempered, features, batch.labels, batch.mask, weights) for tempered in heads])
+    _record(history, "validation", [by_temperature[0] for by_temperature in totals])
+    sums = np.array(jax.device_get(totals), np.float64).sum(axis=0)
+    history.setdefault("tempered_loss", []).append(float(np.min(sums[:, 0] / sums[:, 1])))
+
+
+def _record(history: History, part: str, totals: list) -> None:
     if not totals:
         raise UsageError(f"Fine-tuning has no {part} images: give more data.")
     loss, weight, correct, images = np.array(jax.device_get(totals), np.float64).sum(axis=0)

@@ -1,5 +1,6 @@
 """From a name and `--weights`, or from a model file, to a Backbone."""
 
+import dataclasses
 import hashlib
 import json
 import os
@@ -21,7 +22,7 @@ from boneax.errors import UsageError
 RANDOM = "none"
 
 
-def load(name: str, weights: str | os.PathLike | None = None, *, seed: int = 0) -> Backbone:
+def load(name: str, weights: str | os.PathLike | None = None, *, seed: int = 0, depths: int = 0) -> Backbone:
     """The backbone called `name`.
 
     `weights` is a hub name, a .safetensors file, a folder, or "none" for random weights drawn from `seed`.
@@ -31,7 +32,7 @@ def load(name: str, weights: str | os.PathLike | None = None, *, seed: int = 0) 
     with _blaming_flags(name, source):
         network, normalisation, path = _resolve(name, source)
         arrays = _random(network, seed) if path is None else checkpoints.read(path)
-        return _assemble(name, network, normalisation, arrays)
+        return dataclasses.replace(_assemble(name, network, normalisation, arrays), depths=depths)
 
 
 def fingerprint(name: str, weights: str | os.PathLike | None = None, seed: int = 0) -> str:
@@ -48,7 +49,10 @@ def restore(description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Backbo
     name, scales = description["name"], description["normalisation"]
     network = _network(name, description["architecture"])
     try:
-        return _assemble(name, network, Normalisation(tuple(scales["mean"]), tuple(scales["std"])), arrays)
+        normalisation = Normalisation(tuple(scales["mean"]), tuple(scales["std"]))
+        return dataclasses.replace(
+            _assemble(name, network, normalisation, arrays), depths=description["depths"]
+        )
     except CheckpointError as error:
         raise UsageError(f"The saved {name} backbone {error}: train the model again.") from error
 

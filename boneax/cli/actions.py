@@ -11,7 +11,7 @@ from boneax.cli import display
 from boneax.errors import UsageError
 from boneax.report import study as study_report
 from boneax.report import tables
-from boneax.run import prediction, study, summary, training
+from boneax.run import planning, prediction, study, summary, training
 from boneax.settings.commands import Prediction, Study, Training
 
 MOST_NOTES = 8
@@ -48,7 +48,7 @@ def _close(folder: Path, name: str = "report.html") -> None:
 def train(system: str, settings: Training) -> None:
     if settings.dry_run:
         with display.progress_shown():
-            preview = training.preview(settings)
+            preview = planning.preview(settings)
         print(f"{preview['rows']} rows. Columns: {', '.join(preview['columns']) or 'none but the label'}.")
         print(f"{tables.split_in_words(preview['split'])}.\n")
         display.table(tables.folds(preview["split"]))

@@ -24,6 +24,7 @@ class Evidence(NamedTuple):
     rules: RuleBase | None = None
     shareable: bool = False
     """Leave out all that names a file or a patient."""
+    private_notes: Sequence[str] = ()
 
 
 def _reader_figures(metrics: Mapping[str, Any]) -> dict[str, Figure]:
@@ -86,7 +87,9 @@ def files(metrics: Mapping[str, Any], evidence: Evidence) -> dict[str, bytes]:
             evidence=evidence,
             trainers=[folds[0][0] for folds in trainers],
             notes=[
-                note for note in metrics["notes"] if not (evidence.shareable and note.startswith("Identical"))
+                note
+                for note in metrics["notes"]
+                if not (evidence.shareable and note in evidence.private_notes)
             ],
             groups=metrics["per_group"] if len(metrics["per_group"]) <= MOST_GROUPS else {},
         )

@@ -1,6 +1,7 @@
 """Tables of scores, made once and shown in the terminal, the page, CSV and LaTeX."""
 
 import math
+import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -108,6 +109,17 @@ def variants(summaries: Sequence[Summary]) -> Table:
         [v["name"], *(_mean_and_sd(v, name) for name in HEADLINE), p_value(v["p_holm"])] for v in summaries
     ]
     return Table(["Variant", *map(title, HEADLINE), "p"], rows)
+
+
+def rule_sizes(summaries: Sequence[Summary]) -> Table:
+    """Means over the folds, for the variants that are ANFIS."""
+    sizes = {"rules": "Rules", "if_terms": "IF terms a rule", "then_terms": "THEN terms a rule"}
+    rows = [
+        [v["name"], *(f"{statistics.mean(fold[size] for fold in v['chosen']):.1f}" for size in sizes)]
+        for v in summaries
+        if all("rules" in fold for fold in v["chosen"])
+    ]
+    return Table(["Size of the rule base", *sizes.values()], rows)
 
 
 def two_class(summaries: Sequence[Summary]) -> Table:

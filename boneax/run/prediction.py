@@ -79,14 +79,11 @@ def predict(settings: Prediction) -> Predicted:
     problems = [finding.problem for finding in examine(everything)]
     skipped = [(name, problem) for name, problem in zip(everything.names, problems, strict=True) if problem]
     dataset = everything.take([not problem for problem in problems])
-    if (
-        dataset.labels is not None
-        and not np.isin(as_spelled_in(model.classes, dataset.labels), model.classes).any()
+    if dataset.labels is not None and set(model.classes).isdisjoint(
+        as_spelled_in(model.classes, dataset.labels)
     ):
         # Any subfolder's name reads as a label, a patient's too.
-        dataset = dataclasses.replace(dataset, labels=None).noting(
-            "No label is a class of the model: none is scored."
-        )
+        dataset = dataclasses.replace(dataset, labels=None).noting("No label is one of the model's classes.")
     predictions = model.predict(dataset)
 
     notes, metrics = [*dataset.notes, *_caveats(model, dataset, predictions)], None
@@ -96,12 +93,14 @@ def predict(settings: Prediction) -> Predicted:
     }
     if dataset.labels is not None:
         given = _answers(model, dataset, predictions, notes)
-        simulated = model.recipe.simulated_reader if np.any(given.details.get(READER, -1) >= 0) else None
-        metrics = {"system": model.system, "synthetic": model.synthetic, "simulated_reader": simulated}
-        metrics |= answers.scores(given, "patient", seed=0) | {"notes": notes} | summary.environment()
-        files |= page.files(metrics, page.Evidence({"this model": given.scored})) | {
-            "metrics.json": as_json(metrics)
-        }
+        metrics = summary.of_model(model) | answers.scores(given, "patient", seed=0) | {"notes": notes}
+        if not metrics.get("reader"):
+            metrics["simulated_reader"] = None
+        shareable = not settings.report_images
+        evidence = page.Evidence(
+            {"this model": given.scored}, shareable=shareable, private_notes=dataset.notes
+        )
+        files |= page.files(metrics, evidence) | {"metrics.json": as_json(metrics)}
     folder.finish(files)
     counts = {name: int(np.sum(predictions.predicted == number)) for number, name in enumerate(model.classes)}
     return Predicted(folder.path, counts, skipped, notes, metrics)

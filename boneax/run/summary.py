@@ -17,6 +17,7 @@ from boneax.run.cohort import Cohort
 from boneax.run.partition import Partition, column
 from boneax.run.trials import Trial
 from boneax.run.variants import OWN
+from boneax.systems.model import Model
 
 
 def environment() -> Summary:
@@ -28,6 +29,15 @@ def environment() -> Summary:
         else f"{device.platform} ({device.device_kind})",
         "versions": {"boneax": boneax.__version__, "python": platform.python_version(), **versions},
     }
+
+
+def of_model(model: Model) -> Summary:
+    facts = {
+        "system": model.system,
+        "synthetic": model.synthetic,
+        "simulated_reader": model.recipe.simulated_reader,
+    }
+    return facts | environment()
 
 
 def split(partition: Partition, cohort: Cohort) -> Summary:

@@ -59,7 +59,7 @@ class Training(Command):
     )
     dry_run: bool = setting(False, "Show the classes and the folds, and train nothing.")
     report_by: tuple[str, ...] = setting((), "Columns whose values each get their own test scores.")
-    report_images: bool = setting(True, "Show sample images and group names in the report.")
+    report_images: bool = setting(True, "Show sample images, file names and patient ids in the report.")
     reading: DataSettings = DataSettings()
     parts: Split = Split()
     recipe: Recipe = Recipe()
@@ -72,6 +72,7 @@ class Prediction(Command):
     model: str = setting("", "The model.safetensors that a run wrote.")
     data: str = setting("", "One image, a folder of them, or anything that training takes.")
     membership: str = setting("", "The module:name of your own membership function, if the model has one.")
+    report_images: bool = setting(True, "Show file names and patient ids in the report.")
     reading: DataSettings = DataSettings()
 
 

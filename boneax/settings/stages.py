@@ -64,6 +64,7 @@ class Network(Section):
     image_size: int = setting(
         224, "The side that images are resized to for the backbone.", at_least=16, at_most=4096
     )
+    depths: int = setting(0, "Add the mean of each of this many last stages to the features.", at_least=0)
     finetune: bool = setting(False, "Train the backbone by Adam; otherwise it stays frozen.")
     unfreeze: int | None = setting(None, "How many of the last stages learn. Unset, all.", at_least=0)
     dropout: float = setting(0.0, "The share of the features dropped while fine-tuning.", at_least=0, below=1)
@@ -132,7 +133,7 @@ class Selection(Section):
     prefix = "select_"
 
     k: tuple[int, ...] = setting(
-        (256, 512, 1024, 2048),
+        (512, 1024, 2048, 4096),
         "Numbers of features to keep. The SVM chooses one; others take the largest.",
         at_least=1,
     )

@@ -1,6 +1,13 @@
 """DTBV: median filter → deep features → mutual-information selection → SVM."""
 
+from boneax.settings.fuzzy import Anfis
 from boneax.settings.recipe import Recipe
 from boneax.settings.stages import Network
 
-RECIPE = Recipe(prepare="median", network=Network(backbone=("dinov2",)), reduce="selection", classifier="svm")
+RECIPE = Recipe(
+    prepare="median",
+    network=Network(backbone=("dinov2", "densenet121"), depths=6),
+    reduce="selection",
+    classifier="svm",
+    anfis=Anfis(trainer=("least_squares",)),
+)

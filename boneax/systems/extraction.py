@@ -84,7 +84,8 @@ def computation(recipe: Recipe, group: str, weights_fingerprint: str) -> str:
         recipe.prepare,
         recipe.settings_of(recipe.prepare),
     ]
-    return json.dumps([COMPUTATION, jax.default_backend(), group, pixels, weights_fingerprint])
+    network = [] if group in GROUPS else [weights_fingerprint, recipe.network.depths]
+    return json.dumps([COMPUTATION, jax.default_backend(), group, pixels, network])
 
 
 def extract_cached(

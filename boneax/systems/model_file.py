@@ -2,6 +2,8 @@
 
 import json
 import os
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -53,46 +55,60 @@ def to_bytes(model: Model) -> bytes:
     }
     # safetensors writes an array's memory as it lies, so a transposed one would come back scrambled.
     arrays = {name: np.asarray(array, order="C") for name, array in flatten_dict(tree, sep="/").items()}
-    return safetensors.numpy.save(arrays, {_KEY: json.dumps(description, default=_own_name)})
+    text = json.dumps(description, default=_own_name)
+    # One key, as safetensors writes several in any order, and equal models should be equal files.
+    return safetensors.numpy.save(arrays, {_KEY: f'{{"crc32": {_checksum(text, arrays)}, "model": {text}}}'})
+
+
+def _checksum(description: str, arrays: Mapping[str, np.ndarray]) -> int:
+    checksum = zlib.crc32(description.encode())
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(
+            array.data, zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
+        )
+    return checksum
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The description and the tree of arrays."""
+    if not path.is_file():
+        raise UsageError(f"There is no model file {path}: give --model the model.safetensors of a run.")
+    damaged = UsageError(f"{path} is damaged or is no boneax model: give the model.safetensors of a run.")
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            stored = json.loads(file.metadata()[_KEY])
+            is_newer, description = stored["model"]["format"] > FORMAT, stored["model"]
+            arrays = {} if is_newer else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise damaged from error
+    if is_newer:
+        raise UsageError(
+            f"{path} was written by a newer boneax, {description.get('written_by')}: upgrade boneax."
+        )
+    if stored.get("crc32") != _checksum(json.dumps(description), arrays):
+        raise damaged
+    return description, unflatten_dict(arrays, sep="/")
 
 
 def load(path: str | os.PathLike, *, membership: Any = None) -> Model:
     """`membership` is needed again if the model was trained with the user's own."""
-    if not Path(path).is_file():
-        raise UsageError(f"There is no model file {path}: give --model the model.safetensors of a run.")
-    try:
-        with safetensors.safe_open(path, "np") as file:
-            description = json.loads((file.metadata() or {})[_KEY])
-            if description["format"] > FORMAT:
-                raise UsageError(
-                    f"{path} was written by a newer boneax, {description['written_by']}: upgrade boneax."
-                )
-            tree = unflatten_dict({name: file.get_tensor(name) for name in file.keys()}, sep="/")  # noqa: SIM118
-        flags = description["recipe"] | {
-            k: v for stage in description["stages"] for k, v in stage["settings"].items()
-        }
-        restored = {
-            name: backbones.restore(one, tree["backbones"][name])
-            for name, one in description["backbones"].items()
-        }
-        recipe = Recipe().with_flags(**flags)
-        names: dict[str, Any] = {key: tuple(description[key]) for key in ("classes", "columns")}
-        facts = {
-            "system": description["system"],
-            "synthetic": description["synthetic"],
-            "heads": tree["heads"],
-        }
-    except UsageError:
-        raise
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise UsageError(
-            f"{path} is damaged or is no boneax model: give the model.safetensors of a run."
-        ) from error
-    stored = recipe.anfis.membership
-    if stored not in memberships.BUILT_IN:
+    description, tree = _read(Path(path))
+    flags = dict(description["recipe"])
+    for stage in description["stages"]:
+        flags |= stage["settings"]
+    if (stored := flags.get("membership", "bell")) not in memberships.BUILT_IN:
         if not membership:
             raise UsageError(
-                f"{path} uses the membership function {stored}: pass it again as --membership={stored}."
+                f"{path} uses your own membership function: pass it again as --membership={stored}."
             )
-        recipe = recipe.with_flags(membership=membership)
-    return Model(recipe=recipe, backbones=restored, **names, **facts)
+        flags["membership"] = membership
+    networks = description["backbones"].items()
+    return Model(
+        system=description["system"],
+        recipe=Recipe().with_flags(**flags),
+        classes=tuple(description["classes"]),
+        columns=tuple(description["columns"]),
+        synthetic=description["synthetic"],
+        backbones={name: backbones.restore(network, tree["backbones"][name]) for name, network in networks},
+        heads=tree["heads"],
+    )

@@ -71,9 +71,10 @@ def test_the_best_epoch_is_kept_and_patience_ends_the_run(tiny):
     wrong, weights = (labels + 1) % 3, np.array([1.0, 2.0, 5.0])
     tuned = fit(tiny, tiles(45, 0), (images, wrong), patience=2, class_weights=weights)
     recorded = tuned.history["validation_loss"]
-    assert len(recorded) == np.argmin(recorded) + 3 < 6
+    best = np.argmin(tuned.history["tempered_loss"])
+    assert len(recorded) == best + 3 < 6
     kept = np.average(losses(tuned, images, wrong), weights=weights[wrong])
-    assert kept == pytest.approx(min(recorded), rel=1e-4)
+    assert kept == pytest.approx(recorded[best], rel=1e-4)
 
 
 def test_another_fold_compiles_nothing_and_a_seed_repeats(tiny, caplog):
