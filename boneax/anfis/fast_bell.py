@@ -7,6 +7,7 @@ on infinities and subnormals, which can't occur here.
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -21,8 +22,8 @@ _ROOT_HALF = int(np.float32(0.5**0.5).view(np.int32))
 
 def _polynomial(function: Callable, low: float, high: float, degree: int) -> Callable[[Array], Array]:
     fitted = np.polynomial.Chebyshev.interpolate(function, degree, (low, high))
-    *lower, highest = fitted.convert(kind=np.polynomial.Polynomial).coef.tolist()
-    return lambda u: reduce(lambda total, coefficient: total * u + coefficient, reversed(lower), highest)
+    highest_first: list[Any] = fitted.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist()
+    return lambda u: reduce(lambda total, coefficient: total * u + coefficient, highest_first)
 
 
 _log2_over_u = _polynomial(lambda u: np.log2(1 + u) / u, 0.5**0.5 - 1, 2**0.5 - 1, 6)

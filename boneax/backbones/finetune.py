@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
@@ -58,7 +58,9 @@ class Checkpoint(Protocol):
     def load(self) -> tuple[list[np.ndarray], dict[str, Any]] | None: ...
 
 
-def logits(head: Head, features: Float[ArrayLike, "batch features"]) -> Float[Array, "batch classes"]:
+def logits(
+    head: Mapping[str, Any], features: Float[ArrayLike, "batch features"]
+) -> Float[Array, "batch classes"]:
     return jnp.matmul(features, head["weight"], precision="highest") + head["bias"][None]
 
 

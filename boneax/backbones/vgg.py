@@ -33,7 +33,7 @@ class VGG(Network):
 
     @nn.compact
     def __call__(self, x: Maps) -> Activations:
-        stages = []
+        stages: list[Maps] = []
         index = 0  # the checkpoint's numbers count ReLUs and pools too
         for depth, channels in zip(self.depths, (64, 128, 256, 512, 512), strict=True):
             self.begin_stage(len(stages))

@@ -20,12 +20,12 @@ def one_spelling(values: Sequence[str]) -> list[str]:
     counts = Counter(values)
     commonest: dict[str, str] = {}
     for value, _ in counts.most_common():
-        commonest.setdefault(_gist(value), " ".join(value.split()))
-    spelling = {value: commonest[_gist(value)] for value in counts}
+        commonest.setdefault(gist(value), " ".join(value.split()))
+    spelling = {value: commonest[gist(value)] for value in counts}
     return [spelling[value] for value in values]
 
 
-def _gist(value: str) -> str:
+def gist(value: str) -> str:
     return folded(value).removesuffix(".")
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Int
 from boneax.data.dataset import Dataset, text_columns
 from boneax.data.labels import tidy
 from boneax.data.tables import Table, read_table
-from boneax.data.text import folded, listed
+from boneax.data.text import folded, gist, listed
 from boneax.errors import UsageError
 from boneax.settings.data import DataSettings
 
@@ -70,11 +70,11 @@ def with_verdicts(dataset: Dataset, settings: DataSettings) -> Dataset:
 def numbered(dataset: Dataset, classes: Sequence[str], positive: int | None) -> Int[np.ndarray, " rows"]:
     """Each row's verdict as a class's number, or MISSING. With two classes, 1 and 0 mean disease and none."""
     numbers = {"": MISSING} | ({} if positive is None else {"1": positive, "0": 1 - positive})
-    numbers |= {folded(name): number for number, name in enumerate(classes)}
+    numbers |= {gist(name): number for number, name in enumerate(classes)}
     verdicts = tidy(dataset.columns.get("reader", np.full(len(dataset), "")).tolist())
     for name, verdict in zip(dataset.names, verdicts, strict=True):
-        if folded(verdict) not in numbers:
+        if gist(verdict) not in numbers:
             raise UsageError(
                 f"The reader's verdict on {name} is '{verdict}': give one of {listed(classes)}, or none."
             )
-    return np.array([numbers[folded(verdict)] for verdict in verdicts], int)
+    return np.array([numbers[gist(verdict)] for verdict in verdicts], int)

@@ -18,7 +18,9 @@ def reliability(scored: Scored, positive: int | None) -> dict[str, Any]:
         scored.probabilities.argmax(axis=1) if positive is None else np.full(len(scored.labels), positive)
     )
     stated = np.clip(scored.probabilities[np.arange(len(claimed)), claimed], 0, 1)
-    observed, mean_stated = calibration_curve(scored.labels == claimed, stated, pos_label=True, n_bins=BINS)
+    observed, mean_stated = calibration_curve(
+        scored.labels == claimed, stated, pos_label=True, n_bins=BINS, strategy="uniform"
+    )
     counts = np.bincount(np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], stated))
     counts = counts[counts > 0]
     error = float(np.average(np.abs(observed - mean_stated), weights=counts))

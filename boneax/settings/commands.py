@@ -84,7 +84,7 @@ class Study(Command):
         ("published", "random"), "What to test against --eho, each named as for that flag."
     )
     functions: tuple[str, ...] = setting((), "Test functions. Unset, all of them.")
-    dimension: int = setting(30, "Dimensions of the search.", at_least=2, at_most=10_000)
+    dimension: int = setting(30, "Dimensions of the search.", at_least=2, at_most=2000)
     shifted: bool = setting(True, "Move each optimum away from the origin.")
     rotated: bool = setting(True, "Rotate each function, so that its coordinates interact.")
     seeds: int = setting(11, "Searches of each function by each variant.", at_least=1, at_most=10_000)

@@ -193,7 +193,11 @@ class Fitter:
         if new := {group: key for group, key in keys.items() if group not in learning and key not in memory}:
             found = extraction.extract_cached(recipe, backbones, new, paths, self.digests)
             memory |= {keys[group]: table for group, table in found.items()}
-        features, voices, curves = {group: memory.get(key) for group, key in keys.items()}, {}, []
+        features, voices, curves = (
+            {group: memory[keys[group]] for group in keys if group not in learning},
+            {},
+            [],
+        )
 
         def learn(name: str) -> tuple[finetune.Tuned, dict[str, np.ndarray], np.ndarray]:
             checkpoint = self.checkpoint(self._these_rows + keys[name])
@@ -211,4 +215,6 @@ class Fitter:
             )
             backbones[name] = tuned.backbone
             curves.append((f"fine-tuning {name}", tuned.history))
-        return _Extracted(features, tuple(keys.values()), backbones, voices, curves)
+        return _Extracted(
+            {group: features[group] for group in keys}, tuple(keys.values()), backbones, voices, curves
+        )

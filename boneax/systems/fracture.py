@@ -6,7 +6,7 @@ from boneax.settings.stages import Network
 
 RECIPE = Recipe(
     features=("wavelet", "gradient", "edge", "component", "backbone"),
-    network=Network(backbone=("dinov2", "densenet121"), depths=6),
+    network=Network(backbone=("densenet121",), image_size=448),
     classifier="svm",
     anfis=Anfis(trainer=("least_squares",)),
     group_classifiers=True,

@@ -82,7 +82,7 @@ def fit_classifier(key: PRNGKeyArray, recipe: Recipe, reduced: Table, targets: T
         )
     if recipe.classifier == "svm":
         widths = recipe.selection.k if recipe.reduce == "selection" else ()
-        folds = np.unique(inner) if widths and min(widths) < reduced.shape[1] else []
+        folds = np.unique(inner).tolist() if widths and min(widths) < reduced.shape[1] else []
         params, held_out, choice = svm.fit(
             key,
             reduced,

@@ -31,7 +31,7 @@ def voice(linear: finetune.Head, dropout: float) -> dict[str, np.ndarray]:
     }
 
 
-def scorer(backbone: Backbone, params: finetune.Head) -> Callable[[np.ndarray], np.ndarray]:
+def scorer(backbone: Backbone, params: Mapping[str, Any]) -> Callable[[np.ndarray], np.ndarray]:
     """Images → `voice`'s scores: a few numbers an image, where features would be thousands."""
     return lambda images: np.asarray(finetune.logits(params, backbone.features(images)))
 

@@ -18,7 +18,7 @@ def heard(tmp_path, text, dataset=DATASET):
 
 
 def test_by_image_as_a_spreadsheet_saves_it(tmp_path):
-    text = "\ufeffImage;Verdict\r\nA\\1.png; Normal \r\n\r\n3.png;1\r\nb/1.png;NA\r\n"
+    text = "\ufeffImage;Verdict\r\nA\\1.png; Normal. \r\n\r\n3.png;1\r\nb/1.png;NA\r\n"
     assert heard(tmp_path, text) == ([1, -1, -1, 0], ())
 
 
