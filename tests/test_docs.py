@@ -15,7 +15,17 @@ EXAMPLES = {
     page: re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL) for page in PAGES
 }
 MODULES = [path for path in sorted(ROOT.glob("boneax/**/*.py")) if ">>>" in path.read_text(encoding="utf-8")]
-OTHER_FLAGS = {"flagfile", "help", "only", "rounds", "json", "record", "local", "xla_cpu_prefer_vector_width"}
+OTHER_FLAGS = {
+    "flagfile",
+    "help",
+    "only",
+    "rounds",
+    "json",
+    "record",
+    "local",
+    "no",
+    "xla_cpu_prefer_vector_width",
+}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES[page]], ids=lambda page: page.name)

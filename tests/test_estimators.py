@@ -30,9 +30,9 @@ def test_a_data_frame_of_unscaled_inputs_with_gaps_and_text_labels():
 
 
 def test_a_grid_search_compiles_nothing_for_later_folds():
-    X, y = make_blobs(203, 3, centers=2, random_state=0)
+    X, y = make_blobs(213, 3, centers=2, random_state=0)
     pipeline = make_pipeline(StandardScaler(), AnfisClassifier(random_state=0))
-    pipeline.fit(X[:160], y[:160]).score(X[160:], y[160:])
+    pipeline.fit(X[:172], y[:172]).score(X[172:], y[172:])
     compiled = []
 
     def listen(event, duration, **_):

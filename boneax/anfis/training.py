@@ -122,7 +122,8 @@ def fit(
             params, curve = _DESCENTS[trainer](config, params, data)
             curves.append((trainer, jax.device_get(curve)))
 
+    places = rows.places(inner)[0]
     if not solved:
-        return Fit(params, curves, np.asarray(layers.apply(core, params, x)), inner == 0)
+        return Fit(params, curves, np.asarray(layers.apply(core, params, data.x))[places], inner == 0)
     params, held_out = _finish(core, params, data)
-    return Fit(params, curves, np.asarray(held_out).T[rows.places(inner)[0]], np.ones(len(x), bool))
+    return Fit(params, curves, np.asarray(held_out).T[places], np.ones(len(x), bool))

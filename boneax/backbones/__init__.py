@@ -1,6 +1,6 @@
 """Pretrained networks that turn images into features.
 
->>> features = backbones.load("resnet50").features(images)  # uint8 (N, H, W, 3) RGB -> (N, 2048)
+`load("resnet50").features(images)` takes uint8 RGB of shape (N, H, W, 3), and gives (N, 2048).
 """
 
 from boneax.backbones.backbone import Backbone

@@ -49,7 +49,7 @@ class Backbone:
     @property
     def description(self) -> dict[str, Any]:
         """What `restore` needs beside the arrays."""
-        return describe(self.name, self.network, self.normalisation) | {"depths": self.depths}
+        return describe(self.name, self.network, self.normalisation, self.depths)
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -127,9 +127,10 @@ def filled(rows: np.ndarray, size: int) -> np.ndarray:
     return rows if len(rows) == size else rows[np.arange(size) % len(rows)]
 
 
-def describe(name: str, network: Network, normalisation: Normalisation) -> dict[str, Any]:
+def describe(name: str, network: Network, normalisation: Normalisation, depths: int = 0) -> dict[str, Any]:
     return {
         "name": name,
+        "depths": depths,
         # The name says all, except in the one family whose size comes with its checkpoint.
         "architecture": dataclasses.asdict(network.config) if isinstance(network, DINOv2) else {},
         "normalisation": {"mean": list(normalisation.mean), "std": list(normalisation.std)},

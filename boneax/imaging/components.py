@@ -18,9 +18,10 @@ _TOLERANCE = 3e-6
 
 def features(grey: UInt8[Array, "h w"]) -> Float[Array, " 6"]:
     """Statistics of the rows' coordinates on the first principal axis, divided by √width."""
-    means, scores, axis = _first_component(grey)
+    _, _, axis = _first_component(grey)
     # The coordinates are those of the uncentred rows, or their mean would always be zero.
-    coordinates = scores + jnp.sum(means * axis)
+    # Summed directly, a black row's is exactly zero, and not rounding that a rank would amplify.
+    coordinates = jnp.sum(grey.astype(jnp.float32) * axis[None, :], axis=1)
     return jnp.stack(summarise(coordinates / grey.shape[1] ** 0.5))
 
 

@@ -38,7 +38,7 @@ def fit(
     return {"scale": np.asarray(best[0] / spread, np.float32), "offset": best[1:].astype(np.float32)}
 
 
-def apply(
-    params: Mapping[str, Any], scores: Float[ArrayLike, "rows classes"]
-) -> Float[Array, "rows classes"]:
-    return jax.nn.softmax(params["scale"] * scores + params["offset"][None, :], axis=-1)
+def apply(params: Mapping[str, Any], scores: Float[ArrayLike, "rows classes"]) -> Any:
+    """NumPy in, NumPy out: JAX would compile anew for each number of rows."""
+    logits = params["scale"] * scores + params["offset"][None, :]
+    return (jax.nn.softmax if isinstance(logits, Array) else special.softmax)(logits, axis=-1)

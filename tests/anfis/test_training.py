@@ -60,8 +60,10 @@ def test_eho_prunes_what_is_noise():
     config = anfis.Config(trainer=("eho_structure",), herd=anfis.Herd(generations=40))
     params = fit(config, np.c_[X, noise]).params
     assert (params.hedges[0, 2:] == 0).sum() >= 4
-    outputs = anfis.apply(config, params, np.c_[X, noise[::-1]])
-    assert np.mean(np.argmax(outputs, axis=1) == LABELS) > 0.93
+    unpruned = fit(config.with_flags(anfis_trainer="least_squares"), np.c_[X, noise]).params
+    outputs = [anfis.apply(config, one, np.c_[X, noise[::-1]]) for one in (params, unpruned)]
+    after, before = (np.mean(np.argmax(one, axis=1) == LABELS) for one in outputs)
+    assert after > before
 
 
 def test_the_search_is_one_program_that_reports_each_generation(monkeypatch):

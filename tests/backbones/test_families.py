@@ -30,7 +30,7 @@ def seeded(case):
         for key, tensor in blueprint(network).items()
     }
     description = {"name": name, "architecture": config, "normalisation": entry.normalisation._asdict()}
-    return backbones.restore(description, arrays)
+    return backbones.restore(description | {"depths": 0}, arrays)
 
 
 @pytest.mark.parametrize("case", reference.SIZES)
