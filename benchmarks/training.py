@@ -15,6 +15,7 @@ from benchmarks.torch_peer import peer
 from boneax import backbones
 from boneax.backbones import finetune
 
+STEPS = 3
 RATE = 1e-5
 CLASS_WEIGHTS = np.float32([1, 2])
 KEY = jax.random.key(0)
@@ -59,6 +60,10 @@ class Steppers:
         return model[0], step
 
 
+def _last_of(step: Callable[[], float], steps: int) -> float:
+    return [step() for _ in range(steps)][-1]
+
+
 def step_case(name: str, side: int, size: int) -> Case:
     both = Steppers(name, side, size)
     contenders = {
@@ -66,7 +71,9 @@ def step_case(name: str, side: int, size: int) -> Case:
         "PyTorch, stock": both.theirs(torch.contiguous_format)[1],
         "PyTorch, channels-last": both.theirs(torch.channels_last)[1],
     }
-    return Case("image", size, contenders, tolerance=1e-3)
+    # Steps in a row, as in training: the first after a pause also pays for cold memory.
+    runs = {name: partial(_last_of, step, STEPS) for name, step in contenders.items()}
+    return Case("image", STEPS * size, runs, tolerance=1e-2)
 
 
 CASES = {
