@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 
 from boneax import systems
@@ -32,6 +33,7 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     from boneax.cli import actions  # only now, so that help and wrong flags need no JAX
 
     sys.path.append("")  # for module:name; last, so that the user's files hide no library
+    warnings.filterwarnings("ignore", "Image size")  # Pillow's; the reader refuses such an image by name
     actions.choose_device(settings.device, deterministic=settings.deterministic)
     if isinstance(settings, Training):
         actions.train(name, settings)
