@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -38,12 +37,12 @@ def map_ahead(
 
 
 def batches(
-    paths: Sequence[Path], sizes: Sequence[int], batch_size: int, *, trim: float = 0.0, pad: bool = False
+    sources: Iterable[images.Source], sizes: Sequence[int], batch_size: int, *, trim: float = 0.0, pad: bool = False
 ) -> Iterator[list[UInt8[np.ndarray, "_batch _size _size 3"]]]:
     """For each batch, an array for each size. The last batch may be short."""
     ahead = 2 * max(batch_size, THREADS)
     with closing(
-        map_ahead(lambda path: images.load(path, sizes, trim=trim, pad=pad), paths, ahead)
+        map_ahead(lambda source: images.load(source, sizes, trim=trim, pad=pad), sources, ahead)
     ) as loaded:
         while batch := list(itertools.islice(loaded, batch_size)):
             yield [np.stack(of_one_size) for of_one_size in zip(*batch, strict=True)]

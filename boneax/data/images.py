@@ -19,7 +19,10 @@ from boneax.data.pixels import (
     to_eight_bits,
 )
 
-__all__ = ["MAX_FILE_BYTES", "MAX_PIXELS", "UnreadableImage", "decode", "load", "read", "resize"]
+__all__ = ["MAX_FILE_BYTES", "MAX_PIXELS", "Source", "UnreadableImage", "decode", "load", "opened", "read"]
+
+Source = str | Path | Image.Image
+"""A file, or what `decode` made of one."""
 
 MAX_FILE_BYTES = 500_000_000
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".dcm", ".dicom")
@@ -27,9 +30,9 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 
-def read(path: str | Path) -> UInt8[np.ndarray, "height width 3"]:
+def read(source: Source) -> UInt8[np.ndarray, "height width 3"]:
     """The image as RGB. Raises `UnreadableImage`."""
-    return np.array(_open(path).convert("RGB"))
+    return np.array(opened(source).convert("RGB"))
 
 
 def resize(image: UInt8[np.ndarray, "height width 3"], size: int) -> UInt8[np.ndarray, "size size 3"]:
@@ -38,16 +41,16 @@ def resize(image: UInt8[np.ndarray, "height width 3"], size: int) -> UInt8[np.nd
 
 
 def load(
-    path: str | Path, sizes: Sequence[int], *, trim: float = 0.0, pad: bool = False
+    source: Source, sizes: Sequence[int], *, trim: float = 0.0, pad: bool = False
 ) -> list[UInt8[np.ndarray, "_size _size 3"]]:
-    """Exactly `resize(read(path), size)` for each size, from one decoding, with grey kept grey to the end.
+    """Exactly `resize(read(source), size)` for each size, from one decoding, with grey kept grey to the end.
 
     `trim` first cuts that share from each side, and `pad` keeps the proportions by adding black bars.
 
     JPEGs are not decoded at a reduced scale: files with equal pixels share cached features, so they
     must give equal arrays whatever their format.
     """
-    image = _open(path)
+    image = opened(source)
     if trim:
         image = ImageOps.crop(image, (int(trim * image.width), int(trim * image.height)))
     return [(_padded if pad else _square)(image, size) for size in sizes]
@@ -89,11 +92,13 @@ def decode(content: bytes) -> Image.Image:
     return image
 
 
-def _open(path: str | Path) -> Image.Image:
+def opened(source: Source) -> Image.Image:
+    if isinstance(source, Image.Image):
+        return source
     try:
-        return decode(file_content(Path(path)))
+        return decode(file_content(Path(source)))
     except UnreadableImage as error:
-        raise UnreadableImage(error.reason, path) from error
+        raise UnreadableImage(error.reason, source) from error
 
 
 def _square(image: Image.Image, size: int) -> UInt8[np.ndarray, "size size 3"]:
