@@ -25,6 +25,7 @@ class Dataset:
     columns: Mapping[str, Shaped[np.ndarray, " rows"]] = dataclasses.field(default_factory=dict)
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    microns_per_pixel: float | None = None
 
     def __len__(self) -> int:
         return len(self.names)

@@ -1,5 +1,6 @@
 """The public sets as they are downloaded: Osteosarcoma, MURA, FracAtlas and BTXRD."""
 
+import contextlib
 import dataclasses
 import itertools
 import re
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+from PIL import Image
 
 from boneax.data.dataset import Dataset, text_columns
 from boneax.data.files import list_files
@@ -17,6 +19,8 @@ from boneax.data.text import folded, listed
 from boneax.settings.data import DataSettings
 
 OSTEOSARCOMA_MERGE = {"viable: non-viable": "Viable"}  # as the BOIC paper counts them
+# TCIA gives the tiles as 1024 × 1024 at 10×, and Aperio's scanners make 20× half a micron a pixel.
+_TILE_SIZE, _TILE_MICRONS_PER_PIXEL = (1024, 1024), 1.0
 _TILE = re.compile(r"(?P<slide>(?P<patient>Case-(?:3|4|48)|P9)(?:-P5)?-[A-Z]\d+)-\d+-\d+")
 _MURA_IMAGE = re.compile(
     r"(?:/(?P<split>train|valid))?/XR_(?P<part>[A-Z]+)/(?P<patient>patient\d+)"
@@ -37,6 +41,21 @@ def with_tile_groups(dataset: Dataset) -> Dataset:
         return dataset
     groups = {group: [tile[group] for tile in tiles if tile] for group in ("patient", "slide")}
     return dataclasses.replace(dataset, columns=text_columns(groups) | dict(dataset.columns))
+
+
+def tile_resolution(dataset: Dataset) -> float | None:
+    """Microns a pixel, if these are the osteosarcoma tiles at the size that they were published in."""
+    if not dataset.paths or not all(_TILE.fullmatch(_tile_key(name)) for name in dataset.names):
+        return None
+    sizes = set()
+    for path in dataset.paths:
+        # The survey names the files that can't be read.
+        with (
+            contextlib.suppress(OSError, ValueError, Image.DecompressionBombError),
+            Image.open(path) as image,
+        ):
+            sizes.add(image.size)
+    return _TILE_MICRONS_PER_PIXEL if sizes == {_TILE_SIZE} else None
 
 
 def osteosarcoma(root: Path, files: list[str], settings: DataSettings) -> Dataset | None:

@@ -39,6 +39,8 @@ def load(source: str | Path, settings: DataSettings = _DEFAULTS, *, need_labels:
             dataset = _settled(demo(), settings, need_labels)
         else:
             dataset = _from_path(Path(source).expanduser(), settings, need_labels)
+        resolution = settings.microns_per_pixel or layouts.tile_resolution(dataset)
+        dataset = dataclasses.replace(dataset, microns_per_pixel=resolution)
         return with_verdicts(dataset, settings) if settings.verdicts else dataset
     except OSError as error:
         raise UsageError(

@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from boneax.imaging import stain
+
 
 def _turn(key: PRNGKeyArray, image: Float[Array, "height width 3"]) -> Array:
     """Up to 15° about the middle, with a zoom of up to 10% and a shift of up to 5%."""
@@ -18,12 +20,19 @@ def _turn(key: PRNGKeyArray, image: Float[Array, "height width 3"]) -> Array:
     return dm_pix.affine_transform(image, matrix, offset=offset, mode="nearest")
 
 
+def _transpose(key: PRNGKeyArray, image: Float[Array, "side side 3"]) -> Array:
+    """With mirror and flip, this gives a square's eight orientations."""
+    return jnp.where(jax.random.bernoulli(key), image.swapaxes(0, 1), image)
+
+
 CHANGES: dict[str, Callable[[PRNGKeyArray, Array], Array]] = {
     "mirror": dm_pix.random_flip_left_right,
     "flip": dm_pix.random_flip_up_down,
+    "transpose": _transpose,
     "turn": _turn,
     "brightness": partial(dm_pix.random_brightness, max_delta=0.1),
     "contrast": partial(dm_pix.random_contrast, lower=0.85, upper=1.15),
+    "stain": stain.jitter,
 }
 
 

@@ -4,6 +4,7 @@ import dataclasses
 
 from boneax.errors import UsageError
 from boneax.settings.section import Section, setting
+from boneax.settings.slides import COARSEST, FINEST
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +24,12 @@ class DataSettings(Section):
     ignore_labels: tuple[str, ...] = setting((), "Labels whose rows are left out.")
     decimal: str = setting("auto", "A table's decimal mark.", choices=("auto", "point", "comma"))
     table_encoding: str = setting("utf-8", "The encoding of a CSV or TSV file, such as cp1252 or utf-16.")
+    microns_per_pixel: float | None = setting(
+        None,
+        "The resolution of the tiles, or of slides in place of their own.",
+        at_least=FINEST,
+        at_most=COARSEST,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
