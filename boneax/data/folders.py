@@ -6,6 +6,7 @@ import numpy as np
 
 from boneax.data.dataset import Dataset, text_columns
 from boneax.data.images import looks_like_image
+from boneax.data.slide_files import is_slide
 from boneax.data.text import listed
 from boneax.errors import UsageError
 
@@ -15,7 +16,7 @@ SPLITS |= {"val": "val", "valid": "val", "validation": "val"}
 
 def from_folders(root: Path, files: list[str], need_labels: bool) -> Dataset:
     """Every file in a class's folder counts, so that the survey names those that are not images."""
-    images = [name for name in files if looks_like_image(root / name)]
+    images = [name for name in files if looks_like_image(root / name) or is_slide(root / name)]
     if not images:
         raise UsageError(f"There are no images in {root}: give a folder of JPEG, PNG, TIFF or DICOM files.")
     tops = {name.split("/")[0].lower() for name in images if "/" in name}
@@ -38,7 +39,14 @@ def from_folders(root: Path, files: list[str], need_labels: bool) -> Dataset:
     columns = {}
     if depth:
         columns["split"] = [SPLITS.get(name.split("/")[0].lower(), "") for name in names]
-    if any(name.count("/") > depth + 1 for name in names):
+    patients = {} if need_labels else _patients([name for name in images if is_slide(root / name)])
+    if any(patients.values()):
+        columns["patient"] = [patients.get(name, "") for name in names]
+        found = sorted(set(patients.values()) - {""})
+        notes.append(
+            f"Each folder of slides counts as a patient ({listed(found)}); a table can say otherwise."
+        )
+    elif any(name.count("/") > depth + 1 for name in names):
         columns["folder"] = [
             name.split("/")[depth + 1] if name.count("/") > depth + 1 else "" for name in names
         ]
@@ -46,7 +54,15 @@ def from_folders(root: Path, files: list[str], need_labels: bool) -> Dataset:
     return Dataset(
         tuple(names),
         tuple(root / name for name in names),
-        labels=np.array([(class_folder(name) or ("",))[-1] for name in names]),
+        labels=np.array(["" if name in patients else (class_folder(name) or ("",))[-1] for name in names]),
         columns=text_columns(columns),
         notes=tuple(notes),
     )
+
+
+def _patients(slides: list[str]) -> dict[str, str]:
+    """A slide's first folder, below any that merely wrap all the slides' folders."""
+    folders = [name.split("/")[:-1] for name in slides]
+    while all(len(path) > 1 for path in folders) and len({path[0] for path in folders}) == 1:
+        folders = [path[1:] for path in folders]
+    return {name: path[0] if path else "" for name, path in zip(slides, folders, strict=True)}

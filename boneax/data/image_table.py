@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
+from boneax.data import images
 from boneax.data.dataset import Dataset, text_columns
 from boneax.data.files import list_files
-from boneax.data.images import SUFFIXES
 from boneax.data.numbers import holds_numbers
+from boneax.data.slide_files import SLIDE_SUFFIXES
 from boneax.data.tables import Table
 from boneax.data.text import folded, listed
 from boneax.errors import UsageError
 from boneax.settings.data import DataSettings
+
+SUFFIXES = images.SUFFIXES + SLIDE_SUFFIXES
 
 
 def from_image_table(table: Table, root: Path, settings: DataSettings) -> Dataset | None:
@@ -21,6 +24,11 @@ def from_image_table(table: Table, root: Path, settings: DataSettings) -> Datase
         headers = [table.required(settings.image_column, "image_column")]
     else:
         headers = [header for header in table.candidates("image") if header not in ignored]
+        headers = headers or [
+            header
+            for header in table.candidates("slide")
+            if any(cell.lower().endswith(SUFFIXES) for cell in table.columns[header][:20])
+        ]
     for header in headers:
         paths = _locate(table, header, root)
         if any(map(_is_file, paths)):

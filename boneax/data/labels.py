@@ -27,6 +27,12 @@ def tidy(cells: list[str]) -> list[str]:
     return one_spelling([plain[cell] for cell in cells])
 
 
+def asked_merges(settings: DataSettings) -> dict[str, str]:
+    """--merge_labels, by each old label as `folded` spells it."""
+    pairs = (merge.rpartition("=") for merge in settings.merge_labels)
+    return {folded(old): new.strip() for old, _, new in pairs}
+
+
 def settle_labels(dataset: Dataset, settings: DataSettings, need_labels: bool, where: Where) -> Dataset:
     """`where(row)` names a row in a message."""
     given = [""] * len(dataset) if dataset.labels is None else dataset.labels.tolist()
@@ -37,10 +43,10 @@ def settle_labels(dataset: Dataset, settings: DataSettings, need_labels: bool, w
             "fill it in or remove it."
         )
     present = {folded(label): label for label in sorted(set(labels)) if label}
-    pairs = (merge.rpartition("=") for merge in settings.merge_labels)
-    merges = {folded(old): new.strip() for old, _, new in pairs}
-    ignored = set(map(folded, settings.ignore_labels))
-    for flag, names in (("merge_labels", set(merges)), ("ignore_labels", ignored)):
+    merges, ignored = asked_merges(settings), set(map(folded, settings.ignore_labels))
+    heard = set(map(folded, tidy(dataset.columns.get("reader", np.array([])).tolist())))
+    heard |= merges.keys() if settings.verdicts else set()  # A merge may be meant for those verdicts alone.
+    for flag, names in (("merge_labels", merges.keys() - heard), ("ignore_labels", ignored)):
         if need_labels and (unknown := sorted(names - present.keys())):
             raise UsageError(
                 f"--{flag} names '{unknown[0]}': choose from {listed(list(present.values()), 20)}."

@@ -14,9 +14,10 @@ from boneax.data.files import is_litter, list_files
 from boneax.data.folders import from_folders
 from boneax.data.image_table import from_image_table
 from boneax.data.labels import Where, settle_labels, tidy
+from boneax.data.slide_files import SLIDE_SUFFIXES
 from boneax.data.tables import Table, read_table
 from boneax.data.text import compact, folded, listed
-from boneax.data.verdicts import with_verdicts
+from boneax.data.verdicts import merge_verdicts, with_verdicts
 from boneax.errors import UsageError
 from boneax.settings.data import DataSettings
 
@@ -29,7 +30,7 @@ _GROUPS = ("patient", "study", "slide", "accession")
 def load(source: str | Path, settings: DataSettings = _DEFAULTS, *, need_labels: bool = True) -> Dataset:
     """Read a folder, a table, a public layout or "demo"; docs/data.md describes each.
 
-    Without `need_labels`, one image, an unlabelled folder or a table without labels will do too.
+    Without `need_labels`, one image or slide, an unlabelled folder or a table without labels will do too.
     No image is decoded here: `boneax.data.survey` finds those that are missing or damaged.
     """
     if not str(source):
@@ -39,9 +40,13 @@ def load(source: str | Path, settings: DataSettings = _DEFAULTS, *, need_labels:
             dataset = _settled(demo(), settings, need_labels)
         else:
             dataset = _from_path(Path(source).expanduser(), settings, need_labels)
+        if need_labels and (slides := [p for p in dataset.paths or () if p.suffix.lower() in SLIDE_SUFFIXES]):
+            raise UsageError(
+                f"{slides[0]} is a whole slide: train on labelled tiles, then predict on slides."
+            )
+        dataset = with_verdicts(dataset, settings) if settings.verdicts else dataset
         resolution = settings.microns_per_pixel or layouts.tile_resolution(dataset)
-        dataset = dataclasses.replace(dataset, microns_per_pixel=resolution)
-        return with_verdicts(dataset, settings) if settings.verdicts else dataset
+        return dataclasses.replace(merge_verdicts(dataset, settings), microns_per_pixel=resolution)
     except OSError as error:
         raise UsageError(
             f"Can't read {error.filename or source} ({error.strerror}): check the path and its permissions."
@@ -118,7 +123,9 @@ def _from_table(
     else:
         dataset = from_feature_table(table, settings, roles.values(), strict=need_labels)
     columns = dict(dataset.columns) | {
-        role: dataset.columns[folded(header)] for role, header in roles.items()
+        role: dataset.columns[folded(header)]
+        for role, header in roles.items()
+        if folded(header) in dataset.columns
     }
     labels = columns.pop("label") if "label" in roles else None
     dataset = dataclasses.replace(dataset, labels=labels, columns=columns)

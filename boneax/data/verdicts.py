@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Int
 
 from boneax.data.dataset import Dataset, text_columns
-from boneax.data.labels import tidy
+from boneax.data.labels import asked_merges, tidy
+from boneax.data.layouts import OSTEOSARCOMA_MERGE
 from boneax.data.tables import Table, read_table
 from boneax.data.text import folded, gist, listed
 from boneax.errors import UsageError
@@ -65,6 +66,17 @@ def with_verdicts(dataset: Dataset, settings: DataSettings) -> Dataset:
     merged = text_columns({"reader": [given.get(row, verdict) for row, verdict in enumerate(earlier)]})
     notes = [f"Verdicts that match nothing in the data: {listed(unmatched)}."] if unmatched else []
     return dataclasses.replace(dataset, columns=dict(dataset.columns) | merged).noting(*notes)
+
+
+def merge_verdicts(dataset: Dataset, settings: DataSettings) -> Dataset:
+    """Verdicts are renamed as labels are, and one that names an ignored label is no verdict."""
+    if "reader" not in dataset.columns:
+        return dataset
+    merges = {folded(label): "" for label in settings.ignore_labels} | asked_merges(settings)
+    merges = {old: merges.get(folded(new), new) for old, new in OSTEOSARCOMA_MERGE.items()} | merges
+    by_gist = {gist(old): new for old, new in merges.items()}
+    merged = [by_gist.get(gist(verdict), verdict) for verdict in tidy(dataset.columns["reader"].tolist())]
+    return dataclasses.replace(dataset, columns=dict(dataset.columns) | text_columns({"reader": merged}))
 
 
 def numbered(dataset: Dataset, classes: Sequence[str], positive: int | None) -> Int[np.ndarray, " rows"]:

@@ -35,7 +35,10 @@ def normalise(config: Stain, image: UInt8[Array, "height width 3"]) -> UInt8[Arr
     is_tissue = -jnp.log(sample.min(axis=1)) > GLASS
     method = {"macenko": _macenko, "reinhard": _reinhard}[config.method]
     mapped, is_sound = method(config, light.reshape(-1, 3), sample, is_tissue)
-    mapped = jnp.clip(jnp.rint(256 * mapped - 1), 0, 255).astype(jnp.uint8).reshape(image.shape)
+    # Glass keeps its colour, by degrees so that no contour shows.
+    share = jnp.clip(-jnp.log(light.min(axis=2, keepdims=True)) / (GLASS / 2) - 1, 0, 1)
+    mapped = light + share * (mapped.reshape(image.shape) - light)
+    mapped = jnp.clip(jnp.rint(256 * mapped - 1), 0, 255).astype(jnp.uint8)
     return jnp.where(is_sound & (is_tissue.mean() >= LEAST_TISSUE), mapped, image)
 
 
@@ -72,10 +75,8 @@ def _reinhard(config: Stain, light: Pixels, sample: Pixels, is_tissue: Array) ->
     gain = _gain(config.deviations, _lab(sample).std(axis=0, where=is_tissue[:, None]))
     lab = (_lab(light) - mean) * gain[None] + jnp.array([config.means])
     mapped = _times(10 ** _times(lab, _LOG_LMS_TO_LAB), np.linalg.inv(_RGB_TO_LMS).T)
-    # Glass keeps its colour, by degrees so that no contour shows.
-    share = jnp.clip(-jnp.log(light.min(axis=1, keepdims=True)) / (GLASS / 2) - 1, 0, 1)
     colour = jnp.ptp(jnp.log(sample), axis=1).mean(where=is_tissue)
-    return light + share * (mapped - light), colour > GLASS / 3  # A grey image has no stain.
+    return mapped, colour > GLASS / 3  # A grey image has no stain.
 
 
 def _lab(light: Pixels) -> Pixels:

@@ -25,9 +25,9 @@ class Stain(Section):
     strengths: tuple[float, ...] = setting(
         (1.9705, 1.0308), "Macenko: the 99th percentile of each of the two stains.", above=0
     )
-    means: tuple[float, ...] = setting((-0.3, 0.0, 0.0), "Reinhard: the tissue's mean l, α and β.")
+    means: tuple[float, ...] = setting((-0.35, -0.014, 0.022), "Reinhard: the tissue's mean l, α and β.")
     deviations: tuple[float, ...] = setting(
-        (0.2, 0.03, 0.01), "Reinhard: their standard deviations.", above=0
+        (0.112, 0.013, 0.009), "Reinhard: their standard deviations.", above=0
     )
 
     def __post_init__(self) -> None:
