@@ -2,9 +2,10 @@
 
 Rows lie on the last axis, where they vectorise. Inputs are joined a block at a time inside one
 fused loop, so under `vmap` nothing of size elephants × rows × rules × inputs is ever stored.
+A CPU takes the blocks in turn. A GPU takes them all at once, as one broadcast and reduction.
 """
 
-from functools import reduce
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +16,7 @@ from boneax.anfis.layers import FIRINGS, HIGHEST, Config, Params
 from boneax.anfis.memberships import Sets
 
 BLOCK = 16
+GPU_BLOCK = 4  # enough to share a logarithm, in an expression short enough for XLA to keep whole
 Block = tuple[Sets, Array | None, Array]
 
 
@@ -46,17 +48,32 @@ def _in_blocks(by_input: Block, start: int, stop: int, size: int) -> Block:
     return jax.tree.map(lambda leaf: leaf[start:stop].reshape(-1, size, leaf.shape[1]), by_input)
 
 
-def strengths(config: Config, params: Params, x: Float[Array, "rows inputs"]) -> Float[Array, "rules rows"]:
-    """Layers 1 to 3."""
-    rows, inputs = x.shape
-    by_input = jax.tree.map(jnp.transpose, (layers.rule_sets(config, params), params.hedges, x))
-    log_w = jnp.zeros((len(params.terms), rows), x.dtype)
+def _join_in_turn(config: Config, by_input: Block) -> Float[Array, "rules rows"]:
+    sets, _, x = by_input
+    inputs, rows = x.shape
+    log_w = jnp.zeros((jax.tree.leaves(sets)[0].shape[1], rows), x.dtype)
     size = inputs // -(-inputs // BLOCK)
     whole = inputs - inputs % size
     for start, stop, step in ((0, whole, size), (whole, inputs, 1)):
         if start < stop:
             log_w = _join_blocks(config, log_w, _in_blocks(by_input, start, stop, step))
-    return layers.normalise(params, params.sharpness * FIRINGS[config.firing].power(inputs) * log_w)
+    return log_w
+
+
+def _join_at_once(config: Config, by_input: Block) -> Float[Array, "rules rows"]:
+    inputs = len(by_input[2])
+    size = max(size for size in range(1, GPU_BLOCK + 1) if inputs % size == 0)
+    by_block = jax.vmap(partial(_join_block, config))(_in_blocks(by_input, 0, inputs, size))
+    return FIRINGS[config.firing].join.reduce(by_block, axis=0).astype(by_input[2].dtype)
+
+
+def strengths(config: Config, params: Params, x: Float[Array, "rows inputs"]) -> Float[Array, "rules rows"]:
+    """Layers 1 to 3."""
+    by_input = jax.tree.map(jnp.transpose, (layers.rule_sets(config, params), params.hedges, x))
+    log_w = jax.lax.platform_dependent(
+        by_input, cpu=partial(_join_in_turn, config), default=partial(_join_at_once, config)
+    )
+    return layers.normalise(params, params.sharpness * FIRINGS[config.firing].power(x.shape[1]) * log_w)
 
 
 def outputs(

@@ -1,5 +1,6 @@
 """Trainers that search by Elephant Herding Optimization (BOIC §2.4), starting from the rule base given."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
-from boneax import eho, progress
+from boneax import devices, eho, progress
 from boneax.anfis import fused, least_squares, losses, memberships
 from boneax.anfis.gradient import Curves, free_premises, with_free
 from boneax.anfis.layers import Config, Params
@@ -20,7 +21,10 @@ from boneax.settings.fuzzy import Herd
 
 Elephant = dict[str, Any]
 HERD_FLOATS = 2**27
-"""Past about this much working memory, the herd is scored in chunks."""
+"""Past about this much working memory on a CPU, the herd is scored in chunks."""
+LONG_SEARCH = 1e12
+"""In operations on a CPU. Past this a search is worth a progress bar, for which it compiles in every run."""
+GPU_SPEED_UP = 100
 
 
 class Space(NamedTuple):
@@ -142,11 +146,25 @@ class Search:
             floats += 4 * INNER_FOLDS * min(length, rules * columns) ** 2 + length * rules * max(
                 rules, columns
             )
-        return max(1, HERD_FLOATS // floats)
+        return max(1, _working_floats() // floats)
+
+    def is_long(self, params: Params, rows: Rows) -> bool:
+        """By a rough count: 30 operations a membership, and a Gram matrix for each solution."""
+        herd, length, unknowns = self.config.herd, len(rows.x), math.prod(params.consequents.shape[:2])
+        each = length * (30 * params.terms.size + self.space.solves * unknowns * min(length, unknowns))
+        speed = jax.device_count() * (1 if jax.default_backend() == "cpu" else GPU_SPEED_UP)
+        return herd.generations * herd.clans * herd.clan_size * each > LONG_SEARCH * speed
+
+
+def _working_floats() -> int:
+    """On a GPU up to half of its memory, rounded down so that like cards compile like programs."""
+    memory = None if jax.default_backend() == "cpu" else jax.local_devices()[0].memory_stats()
+    limit = (memory or {}).get("bytes_limit")
+    return 2 ** (limit.bit_length() - 4) if limit else HERD_FLOATS
 
 
 def variant(herd: Herd) -> eho.Variant:
-    """The variant that the settings name, once the herd is known to be large enough for it."""
+    """The variant that the settings name, once the herd is known to suit it."""
     named = herd.variant
     if not (isinstance(named, str) and named.startswith("evosax:")):
         named = plugins.resolve("eho", named, eho.VARIANTS)
@@ -182,7 +200,19 @@ def tune(
         generations=herd.generations,
         variant=variant(herd),
         chunk_size=search.chunk_size(params, rows),
+        mesh=devices.mesh(),
         observe=observe,
         on_generation=progress.tick if show_progress else None,
     )
     return search.model(result.best, params, rows)[0], result.observed | {"fitness": result.history}
+
+
+def run(space: Space, key: PRNGKeyArray, config: Config, params: Params, rows: Rows) -> tuple[Params, Curves]:
+    """`tune` as a task. Only a long search reports as it goes: JAX keeps no program that calls the host."""
+    ticks = progress.is_shown() and Search(config, space).is_long(params, rows)
+    with progress.task("EHO", config.herd.generations) as advance:
+        params, curves = tune(space, ticks, key, config, params, rows)
+        curves = jax.device_get(curves)
+        if not ticks:
+            advance(config.herd.generations)
+    return devices.local(params, devices.mesh()), curves

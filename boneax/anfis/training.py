@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from boneax import progress
 from boneax.anfis import gradient, layers, least_squares, losses, memberships, placement, rows, search
 from boneax.anfis.gradient import Curves
 from boneax.anfis.layers import Config, Params
@@ -114,10 +113,9 @@ def fit(
             params = _solve_for_trainer(core, params, data)
         solved = _solves(trainer)
         if trainer in search.SPACES:
-            with progress.task("EHO", config.herd.generations):
-                space, step_key = search.SPACES[trainer], jax.random.fold_in(key, index)
-                params, curve = search.tune(space, progress.is_shown(), step_key, config, params, data)
-                curves.append((trainer, jax.device_get(curve)))
+            space, step_key = search.SPACES[trainer], jax.random.fold_in(key, index)
+            params, curve = search.run(space, step_key, config, params, data)
+            curves.append((trainer, curve))
         elif trainer in _DESCENTS:
             params, curve = _DESCENTS[trainer](config, params, data)
             curves.append((trainer, jax.device_get(curve)))

@@ -1,17 +1,21 @@
 """A network with its weights."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.sharding import Mesh
+from jax.typing import DTypeLike
 from jaxtyping import ArrayLike, Float, Real
 
+from boneax import devices
 from boneax.backbones.catalogue import Normalisation
 from boneax.backbones.convolution import Maps, suits_winograd, winograd_kernel
 from boneax.backbones.dinov2 import DINOv2
@@ -22,7 +26,8 @@ Images = Real[ArrayLike, "batch height width 3"]
 Weights = Mapping[str, Array]
 
 LARGEST_CPU_BATCH = 16
-GPU_BATCH_FACTOR = 16
+GPU_BATCH = 64  # images of 224×224
+LARGEST_GPU_BATCH = 256
 
 
 @jax.tree_util.register_dataclass
@@ -64,35 +69,83 @@ class Backbone:
         return self._deepened(self._run(images, extra))
 
     def apply_in_training(
-        self, images: Images, mask: Float[Array, " batch"], trained: Iterable[str]
+        self,
+        images: Images,
+        mask: Float[Array, " batch"],
+        trained: Iterable[str],
+        dtype: DTypeLike = jnp.float32,
+        axes: tuple[str, ...] = (),
     ) -> tuple[Activations, Weights]:
-        """`apply`, and the new running statistics. `trained` batch norms use the images whose mask is 1."""
-        batch = {"mask": mask, "trained": frozenset(trained)}
-        activations, changed = self._run(images, {"batch": batch}, mutable="batch_stats")
+        """`apply` in `dtype`, and the new running statistics.
+
+        `trained` batch norms use the images whose mask is 1, on all the devices along `axes`.
+        """
+        batch = {"mask": mask, "trained": frozenset(trained), "axes": axes}
+        # Vectors are cast where they are used, so that batch norms keep theirs in float32.
+        params = {name: w.astype(dtype) if w.ndim > 1 else w for name, w in self.params.items()}
+        activations, changed = self._run(
+            images, {"batch": batch, "params": params}, dtype, mutable="batch_stats"
+        )
         return self._deepened(activations), changed["batch_stats"]
 
     def features(self, images: Images) -> Float[np.ndarray, "batch features"]:
-        """The features of any number of images, compiled once for each image size."""
-        images = np.asarray(images)
-        self._check(images.shape)
-        images = images if images.dtype == np.uint8 else images.astype(np.float32, copy=False)
-        on_cpu = jax.default_backend() == "cpu"
-        size = self._batch_size(*images.shape[1:3]) * (1 if on_cpu else GPU_BATCH_FACTOR)
-        transformed = self._winograd_kernels if on_cpu else {}
-        with jax.default_matmul_precision(None if on_cpu else "highest"):  # a GPU would round to TF32
-            batches = [
-                _features(self, transformed, filled(images[start : start + size], size))
-                for start in range(0, len(images), size)
-            ]
-        return np.concatenate([np.empty((0, self.width), np.float32), *batches])[: len(images)]
+        """The features of any number of images, on all the devices. One image alone takes one device."""
+        (features,) = self.stream([images])
+        return features
 
-    def _batch_size(self, height: int, width: int) -> int:
-        """A power of two, so that it divides the batches in which callers stream images."""
-        fitting = self.network.cpu_batch * 224**2 / (height * width)
-        return min(2 ** max(round(math.log2(fitting)), 0), LARGEST_CPU_BATCH)
+    def stream(self, batches: Iterable[Images]) -> Iterator[Float[np.ndarray, "batch features"]]:
+        """`features` of each batch, with the next already on the device. The first sets the compiled size."""
+        begun: list[tuple[list[Array], int]] = []
+        size = 0
+        for images in map(np.asarray, batches):
+            self._check(images.shape)
+            size = size or self._compiled_size(*images.shape[:3])
+            begun.append((self._begin(images, size), len(images)))
+            if len(begun) > 1:
+                yield self._fetch(*begun.pop(0))
+        yield from itertools.starmap(self._fetch, begun)
+
+    def batch_size(self, side: int) -> int:
+        """How many square images the devices take at once: a power of two for each."""
+        return self._per_device(side * side) * jax.device_count()
+
+    def _per_device(self, pixels: int) -> int:
+        on_cpu = jax.default_backend() == "cpu"
+        at_224, largest = (
+            (self.network.cpu_batch, LARGEST_CPU_BATCH) if on_cpu else (GPU_BATCH, LARGEST_GPU_BATCH)
+        )
+        return min(2 ** max(round(math.log2(at_224 * 224**2 / pixels)), 0), largest)
+
+    def _compiled_size(self, count: int, height: int, width: int) -> int:
+        """A CPU's batches are small anyway. A GPU's shrink, by halves, to fit a few images."""
+        if count == 1:
+            return 1
+        share = self._per_device(height * width)
+        if jax.default_backend() != "cpu":
+            share = min(share, 2 ** ((count - 1) // jax.device_count()).bit_length())
+        return share * jax.device_count()
+
+    def _begin(self, images: np.ndarray, size: int) -> list[Array]:
+        """Queues the work, and does not wait for it."""
+        images = images if images.dtype == np.uint8 else images.astype(np.float32, copy=False)
+        mesh = devices.mesh() if size > 1 else None
+        weights = (self, self._winograd_kernels) if mesh is None else self._on_every_device
+        parts = (filled(images[start : start + size], size) for start in range(0, len(images), size))
+        precision = None if jax.default_backend() == "cpu" else "highest"  # a GPU would round to TF32
+        with jax.default_matmul_precision(precision):
+            return [_features(weights, devices.split(part, mesh), mesh) for part in parts]
+
+    def _fetch(self, parts: list[Array], count: int) -> np.ndarray:
+        return np.concatenate([np.empty((0, self.width), np.float32), *parts])[:count]
+
+    @cached_property
+    def _on_every_device(self) -> tuple["Backbone", Weights]:
+        return devices.replicated((self, self._winograd_kernels), devices.mesh())
 
     @cached_property
     def _winograd_kernels(self) -> Weights:
+        if jax.default_backend() != "cpu":
+            return {}
         wide = {name: kernel for name, kernel in self.params.items() if suits_winograd(kernel.shape)}
         return {name: winograd_kernel(kernel) for name, kernel in wide.items()}
 
@@ -101,11 +154,14 @@ class Backbone:
         means = [maps.mean((1, 2)) for maps in stages[::-1][: self.depths]]
         return activations | {"features": jnp.concatenate([activations["features"], *means], axis=1)}
 
-    def _run(self, images: Images, collections: dict[str, Any], **options: Any) -> Any:
+    def _run(
+        self, images: Images, collections: dict[str, Any], dtype: DTypeLike = jnp.float32, **options: Any
+    ) -> Any:
         self._check(np.shape(images))
         mean, std = 255 * np.array(self.normalisation, np.float32).reshape(2, 1, 1, 1, 3)
         variables = {"params": self.params, "batch_stats": self.batch_stats, **collections}
-        return self.network.apply(variables, (jnp.asarray(images, jnp.float32) - mean) / std, **options)
+        normalised = (jnp.asarray(images, jnp.float32) - mean) / std
+        return self.network.apply(variables, normalised.astype(dtype), **options)
 
     def _check(self, shape: tuple[int, ...]) -> None:
         if len(shape) != 4 or shape[3] != 3:
@@ -117,9 +173,13 @@ class Backbone:
             )
 
 
-@jax.jit
-def _features(backbone: Backbone, transformed: Weights, images: Images) -> Array:
-    return backbone._deepened(backbone._run(images, {"winograd": transformed}))["features"]
+@partial(jax.jit, static_argnames="mesh")
+def _features(weights: tuple[Backbone, Weights], images: Images, mesh: Mesh | None) -> Array:
+    def of_share(weights: tuple[Backbone, Weights], images: Images) -> tuple[Array, None]:
+        backbone, transformed = weights
+        return backbone._deepened(backbone._run(images, {"winograd": transformed}))["features"], None
+
+    return devices.by_shares(of_share, mesh)(weights, images)[0]
 
 
 def filled(rows: np.ndarray, size: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The one trainer: Adam on the cross-entropy of a linear head, through the backbone's last stages or all."""
 
 import dataclasses
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,9 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from jax.sharding import Mesh
+from jax.typing import DTypeLike
 from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
 
-from boneax import progress
+from boneax import devices, progress
 from boneax.backbones.backbone import Backbone, Weights, filled
 from boneax.backbones.layers import in_last_stages
 from boneax.errors import UsageError
@@ -89,26 +92,31 @@ def fit(
     dropout: float = 0.0,
     stages: int | None = None,
     checkpoint: Checkpoint | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Tuned:
     """Train, and keep the epoch of least validation loss. Stop after `patience` epochs without a new one.
 
     `train_batches(epoch, first)` streams (images, integer labels) from that epoch's batch number `first`.
     `augment(key, images)` maps a float batch, from 0 to 255, inside the step: pass the same function to each
     fit, for a new one compiles a new step. Only the last `stages` stages learn, or all if that is None.
+    Each batch is split over all the devices, and only the first process touches the `checkpoint`.
     """
     weights = np.asarray(np.ones(classes) if class_weights is None else class_weights, np.float32)
     head_key, step_key = jax.random.split(key)
     state = start(head_key, backbone, classes, stages)
     best = state[:3]
     log: dict[str, Any] = {"epoch": 0, "totals": [], "history": {}, "stopped": False}
-    if checkpoint and (stored := checkpoint.load()):
+    stored: list[Any] = devices.on_first(lambda: list(checkpoint.load() or ())) if checkpoint else []
+    if stored:
         state, best = jax.tree.unflatten(jax.tree.structure((state, best)), jax.device_put(stored[0]))
         log = stored[1]
+    mesh = devices.mesh()
+    frozen, state = devices.replicated((backbone, state), mesh)
     saved_at = time.monotonic()
 
     def save() -> None:
         nonlocal saved_at
-        if checkpoint:
+        if checkpoint and devices.is_first_process():  # by its own clock: it holds the whole state
             log["totals"] = np.array(jax.device_get(log["totals"])).tolist()
             checkpoint.save(jax.device_get(jax.tree.leaves((state, best))), log)
         saved_at = time.monotonic()
@@ -119,10 +127,11 @@ def fit(
             for batch in _padded(train_batches(log["epoch"], len(log["totals"])), batch_size, classes):
                 number = log["epoch"] * steps_per_epoch + len(log["totals"])
                 rate = learning_rate * schedule(number, epochs * steps_per_epoch)
+                placed = batch._replace(images=devices.split(batch.images, mesh))
                 state, totals = step(
-                    backbone, state, batch, rate, weights, step_key, number, augment, dropout
+                    frozen, state, placed, rate, weights, step_key, number, augment, dropout, dtype, mesh
                 )
-                # Wait for the step before this one: the next batch then loads while this one runs.
+                # Wait for the step before: the next batch is then decoded and sent while this one runs.
                 jax.block_until_ready(log["totals"][-1:])
                 log["totals"].append(totals)
                 advance(1)
@@ -130,15 +139,16 @@ def fit(
                     save()
 
             # The loss can't tell: on a CPU, a ReLU turns NaN into 0.
-            if not all(np.isfinite(array).all() for array in jax.tree.leaves(state[:3])):
+            now = devices.local(state[:3], mesh)
+            if not all(np.isfinite(array).all() for array in jax.tree.leaves(now)):
                 break
-            tuned = _with(backbone, state.trained, state.batch_stats)
             _record(log["history"], "train", log["totals"])
-            _validate(
-                log["history"], tuned, state.head, _padded(validation_batches(), batch_size, classes), weights
-            )
+            validation = _padded(validation_batches(), batch_size, classes)
+            _validate(log["history"], _with(backbone, *now[:2]), now[2], validation, weights)
+            # Hosts may round differently, and all must stop at the same epoch.
+            log["history"] = devices.on_first(partial(log.get, "history"))
             since_best = log["epoch"] - int(np.argmin(log["history"]["tempered_loss"]))
-            best = best if since_best else state[:3]
+            best = best if since_best else now
             log |= {"epoch": log["epoch"] + 1, "totals": [], "stopped": since_best >= patience}
             save()
     if not log["history"]:
@@ -163,7 +173,7 @@ def _head_and_adam(key: PRNGKeyArray, trained: Weights, width: int, classes: int
     return head, _ADAM.init((trained, head))
 
 
-@partial(jax.jit, static_argnames=("augment", "dropout"))
+@partial(jax.jit, static_argnames=("augment", "dropout", "dtype", "mesh"))
 def step(
     backbone: Backbone,
     state: State,
@@ -174,17 +184,28 @@ def step(
     number: int,
     augment: Augment | None = None,
     dropout: float = 0.0,
+    dtype: DTypeLike | None = None,
+    mesh: Mesh | None = None,
 ) -> tuple[State, Array]:
-    """One step of Adam, and `_score`'s totals. Its randomness depends on `key` and its `number` alone."""
+    """One step of Adam, and `_score`'s totals. Its randomness depends on `key` and its `number` alone.
+
+    The backbone computes in `dtype`: unset, bfloat16 on a GPU and float32 on a CPU. The weights, their
+    statistics, the head and the loss stay in float32.
+    """
+    dtype = dtype or (jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16)
     images, key = jnp.asarray(batch.images, jnp.float32), jax.random.fold_in(key, number)
     if augment is not None:
         images = augment(key, images)
 
+    def forward(network: Backbone, images: Array, mask: Array) -> tuple[Array, Weights]:
+        axes = () if mesh is None else mesh.axis_names
+        activations, batch_stats = network.apply_in_training(images, mask, state.trained, dtype, axes)
+        return activations["features"].astype(jnp.float32), batch_stats
+
     def loss(learnt: tuple[Weights, Head]) -> tuple[Array, tuple[Array, Weights]]:
         trained, head = learnt
         network = _with(backbone, trained, state.batch_stats)
-        activations, batch_stats = network.apply_in_training(images, jnp.asarray(batch.mask), trained)
-        features = activations["features"]
+        features, batch_stats = devices.by_shares(forward, mesh)(network, images, jnp.asarray(batch.mask))
         if dropout:
             features *= dropout_masks(jax.random.fold_in(key, 2**31), dropout, features.shape)
         totals = _score(head, features, batch.labels, batch.mask, class_weights)
@@ -213,6 +234,8 @@ def _score(
 
 
 def _padded(batches: Batches, size: int, classes: int) -> Iterator[Batch]:
+    """Batches of one length, which the devices can share equally."""
+    length = size + -size % jax.device_count()
     for images, given in batches:
         labels = np.asarray(given, np.int32)
         if not len(labels) == len(images) <= size or np.any((labels < 0) | (labels >= classes)):
@@ -220,7 +243,9 @@ def _padded(batches: Batches, size: int, classes: int) -> Iterator[Batch]:
                 f"A batch must have up to {size} images, each with a label from 0 to {classes - 1}."
             )
         yield Batch(
-            filled(images, size), filled(labels, size), (np.arange(size) < len(labels)).astype(np.float32)
+            filled(images, length),
+            filled(labels, length),
+            (np.arange(length) < len(labels)).astype(np.float32),
         )
 
 
@@ -230,8 +255,8 @@ def _validate(
     """Calibration cures overconfidence later, so an epoch is ranked at its best temperature."""
     heads = [jax.tree.map(partial(np.multiply, 1 / temperature), head) for temperature in TEMPERATURES]
     totals = []
-    for batch in batches:
-        features = backbone.features(batch.images)
+    batches, ahead = itertools.tee(batches)
+    for batch, features in zip(batches, backbone.stream(batch.images for batch in ahead), strict=True):
         totals.append([_score(tempered, features, batch.labels, batch.mask, weights) for tempered in heads])
     _record(history, "validation", [by_temperature[0] for by_temperature in totals])
     sums = np.array(jax.device_get(totals), np.float64).sum(axis=0)

@@ -4,8 +4,9 @@ Variables are flat dictionaries under PyTorch's names: a module's path, joined b
 tensors in the checkpoint. The collections are
 
 - `params` and `batch_stats`: the weights;
-- `batch`: while training, `mask`, which is 1 for each real image and 0 for padding, and `trained`,
-  the names of the tensors that learn. Other batch norms keep their running statistics;
+- `batch`: while training, `mask`, which is 1 for each real image and 0 for padding, `axes`, those of the
+  devices that share the batch, and `trained`, the names of the tensors that learn. Other batch norms keep
+  their running statistics;
 - `winograd`: transformed kernels, for a frozen network;
 - `blueprint`: when mutable, layers write down the tensors that they need, and read none.
 """
@@ -62,8 +63,9 @@ class Layer(nn.Module):
 
     @nn.nowrap
     def per_channel(self, name: str, x: Array, *, mean: float = 0.0) -> Array:
-        """A vector over the last axis of `x`, shaped to broadcast against it."""
-        return jax.lax.expand_dims(self.tensor(name, x.shape[-1:], mean=mean), range(x.ndim - 1))
+        """A vector over the last axis of `x`, in its type and shaped to broadcast against it."""
+        vector = self.tensor(name, x.shape[-1:], mean=mean).astype(x.dtype)
+        return jax.lax.expand_dims(vector, range(x.ndim - 1))
 
 
 class Network(Layer):
@@ -117,30 +119,33 @@ class Conv(Layer):
 
 
 class BatchNorm(Layer):
-    """As `torch.nn.BatchNorm2d`, over the real images of a padded batch."""
+    """As `torch.nn.BatchNorm2d`, over the real images of a padded batch, in float32 at least."""
 
     epsilon: float = 1e-5
     initial_scale: float = 1.0
 
     @nn.compact
     def __call__(self, x: Maps) -> Maps:
+        dtype, x = x.dtype, x.astype(jnp.promote_types(x.dtype, jnp.float32))
         mean, variance = self.per_channel("running_mean", x), self.per_channel("running_var", x, mean=1.0)
         if self.full_name("weight") in self.root.get_variable("batch", "trained", ()):
             running = mean, variance
-            mean, variance, unbiased = _moments(x, self.root.get_variable("batch", "mask"))
+            mask, axes = self.root.get_variable("batch", "mask"), self.root.get_variable("batch", "axes", ())
+            mean, variance, unbiased = _moments(x, mask, axes)
             for name, old, new in zip(STATISTICS, running, (mean, unbiased), strict=True):
                 updated = (1 - MOMENTUM) * old + MOMENTUM * new
                 self.root.put_variable("batch_stats", self.full_name(name), updated.ravel())
         scale = self.per_channel("weight", x, mean=self.initial_scale)
-        return _normalised(x, mean, variance, scale, self.per_channel("bias", x), self.epsilon)
+        return _normalised(x, mean, variance, scale, self.per_channel("bias", x), self.epsilon).astype(dtype)
 
 
-@jax.jit
-def _moments(x: Maps, mask: Array) -> tuple[Array, Array, Array]:
-    count = mask.sum() * x.shape[1] * x.shape[2]
+@functools.partial(jax.jit, static_argnames="axes")
+def _moments(x: Maps, mask: Array, axes: tuple[str, ...]) -> tuple[Array, Array, Array]:
+    count = jax.lax.psum(mask.sum(), axes) * x.shape[1] * x.shape[2]
 
     def total(values: Maps) -> Array:
-        return (values.sum((1, 2), keepdims=True) * mask[:, None, None, None]).sum(0, keepdims=True)
+        by_image = values.sum((1, 2), keepdims=True) * mask[:, None, None, None]
+        return jax.lax.psum(by_image.sum(0, keepdims=True), axes)
 
     mean = total(x) / count
     squares = total(jnp.square(x - mean))

@@ -36,8 +36,25 @@ class Herd:
 
     def ranked(self) -> Self:
         """The same herd, best first. Ties keep their order."""
-        fitness, order = jax.lax.sort_key_val(self.fitness, jnp.arange(len(self.fitness)))
+        fitness, order = jax.lax.platform_dependent(self.fitness, cuda=_rank_by_counting, default=_sort)
         return replace(self, position=self.position[order], fitness=fitness)
+
+
+def _sort(fitness: Scores) -> tuple[Scores, Int[Array, " elephant"]]:
+    return jax.lax.sort_key_val(fitness, jnp.arange(len(fitness)))
+
+
+def _rank_by_counting(fitness: Scores) -> tuple[Scores, Int[Array, " elephant"]]:
+    """`_sort` in a fixed number of kernels: a GPU's own sort launches more as the herd grows."""
+    index = jnp.arange(len(fitness))
+    own, other = fitness[:, None], fitness[None]
+    rank = jnp.where(index[None] < index[:, None], other <= own, other < own).sum(axis=1)
+    order = index.at[rank].set(index, unique_indices=True)
+    return fitness[order], order
+
+
+def _any_size(size: int) -> None:
+    return None
 
 
 def _no_memory(key: PRNGKeyArray, herd: Herd) -> None:
@@ -58,7 +75,8 @@ class Variant:
     - `tell(key, herd, position, fitness) -> herd` gets them back, clipped to the box and scored.
 
     The search itself keeps the bounds and the best elephant so far. `alpha` and `beta` are traced, and reach
-    the functions as `herd.alpha` and `herd.beta`. A clan needs `smallest_clan` elephants.
+    the functions as `herd.alpha` and `herd.beta`. A clan needs `smallest_clan` elephants, and
+    `check_size(elephants)` raises ValueError for a herd that the variant can't use for another reason.
     """
 
     ask: Callable[[PRNGKeyArray, Herd], tuple[Positions, Any]] = field(metadata=_STATIC)
@@ -69,3 +87,4 @@ class Variant:
     alpha: ScalarLike = 0.5
     beta: ScalarLike = 0.1
     smallest_clan: int = field(default=1, metadata=_STATIC)
+    check_size: Callable[[int], None] = field(default=_any_size, metadata=_STATIC)

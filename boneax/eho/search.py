@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax.flatten_util import ravel_pytree
+from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree, ScalarLike
 
 from boneax.eho import draws
@@ -139,6 +140,7 @@ def minimize(
     start: PyTree | None = None,
     args: tuple[PyTree, ...] = (),
     chunk_size: int | None = None,
+    mesh: Mesh | None = None,
     observe: Callable[..., PyTree] | None = None,
     on_generation: Callable[[int, float], object] | None = None,
 ) -> Result:
@@ -151,7 +153,8 @@ def minimize(
         lower, upper: the box, leaf by leaf; a number stands for every coordinate. Equal bounds pin one.
         variant: a name in `VARIANTS`, "evosax:NAME" or a `Variant`.
         start: a warm start. The first herd holds it and surrounds it, so the result is never worse.
-        chunk_size: score this many elephants at a time, to save memory.
+        chunk_size: score this many elephants at a time on each device, to save memory.
+        mesh: score an equal share of the herd on each of these devices. Every one gets the whole result.
         observe: `observe(best, *args)` is computed after each generation, and stacked in `observed`.
         on_generation: called on the host with the generation, from 1, and the best fitness so far.
 
@@ -164,7 +167,7 @@ def minimize(
         raise ValueError(f"A search cannot run for {generations} generations: use 0 or more.")
     if chunk_size is not None and chunk_size < 1:
         raise ValueError(f"A chunk cannot hold {chunk_size} elephants: use 1 or more, or None for all.")
-    plan = _Plan(fitness, observe, on_generation, clans, clan_size, elites, generations, chunk_size)
+    plan = _Plan(fitness, observe, on_generation, clans, clan_size, elites, generations, chunk_size, mesh)
     return _minimize(plan, key, make_box(lower, upper, start), get_variant(variant), args)
 
 
@@ -179,6 +182,7 @@ class _Plan(NamedTuple):
     elites: int
     generations: int
     chunk_size: int | None
+    mesh: Mesh | None
 
 
 def _in_chunks(
@@ -193,6 +197,32 @@ def _in_chunks(
     return jnp.concatenate(scores)[:size]
 
 
+def _score(plan: _Plan, elephants: PyTree, args: tuple[PyTree, ...]) -> Scores:
+    size = plan.clans * plan.clan_size
+
+    def on_one_device(elephants: PyTree, args: tuple[PyTree, ...], count: int) -> Scores:
+        return _in_chunks(lambda x: plan.fitness(x, *args), elephants, count, plan.chunk_size)
+
+    if plan.mesh is None:
+        return on_one_device(elephants, args, size)
+    share, whole = -(-size // plan.mesh.size), PartitionSpec()
+
+    # Clans are dealt anew in each generation, so every device moves the whole herd and only scores travel.
+    @partial(
+        jax.shard_map,
+        mesh=Mesh(plan.mesh.devices.ravel(), "herd"),
+        check_vma=False,
+        in_specs=whole,
+        out_specs=whole,
+    )
+    def on_each_device(elephants: PyTree, args: tuple[PyTree, ...]) -> Scores:
+        rows = (jax.lax.axis_index("herd") * share + jnp.arange(share)) % size
+        scores = on_one_device(jax.tree.map(lambda leaf: leaf[rows], elephants), args, share)
+        return jax.lax.all_gather(scores, "herd", tiled=True)[:size]
+
+    return on_each_device(elephants, args)
+
+
 def _report(on_generation: Callable[[int, float], object], generation: Any, best_fitness: Any) -> None:
     if generation > 0:
         on_generation(int(generation), float(best_fitness))
@@ -205,8 +235,7 @@ def _minimize(plan: _Plan, key: PRNGKeyArray, box: Box, variant: Variant, args: 
 
     def generation(state: State, key: PRNGKeyArray) -> tuple[State, PyTree]:
         number = state.herd.generation
-        scores = _in_chunks(lambda x: plan.fitness(x, *args), search.ask(state), size, plan.chunk_size)
-        state = search.tell(key, state, scores)
+        state = search.tell(key, state, _score(plan, search.ask(state), args))
         if plan.on_generation is not None:
             jax.debug.callback(partial(_report, plan.on_generation), number, state.best_fitness)
         observed = None if plan.observe is None else plan.observe(search.best(state), *args)

@@ -20,6 +20,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
         "differential_weight_max": 1.0,
     },
 }
+_TRIAL_DIMENSION = 32  # a herd's size is checked before the box is known
 
 
 class _Memory(NamedTuple):
@@ -62,22 +63,26 @@ def _evosax_arithmetic() -> Iterator:
 def _adapt(kind: Callable[..., Any], **settings: Any) -> Variant:
     from evosax.algorithms.population_based.base import PopulationBasedAlgorithm
 
-    def build(herd: Herd) -> tuple[Any, Any]:
+    def build(size: int, dimension: int) -> tuple[Any, Any]:
         try:
             with jax.ensure_compile_time_eval():  # some strategies read the arrays that they set up
-                solution = jnp.zeros(herd.lower.shape, herd.lower.dtype)
-                strategy = kind(population_size=len(herd.fitness), solution=solution)
+                strategy = kind(population_size=size, solution=jnp.zeros(dimension))
                 defaults = strategy.default_params
         except (AssertionError, TypeError) as error:
             raise ValueError(
-                f"evosax refused a herd of {len(herd.fitness)} ({error}): "
+                f"evosax refused a herd of {size} ({error}): "
                 "change the herd, or give from_evosax a functools.partial with the missing arguments."
             ) from error
         return strategy, defaults.replace(**settings)
 
+    @cache
+    @_evosax_arithmetic()
+    def check_size(size: int) -> None:
+        build(size, dimension=_TRIAL_DIMENSION)
+
     @_evosax_arithmetic()
     def init(key: PRNGKeyArray, herd: Herd) -> _Memory:
-        strategy, params = build(herd)
+        strategy, params = build(*herd.position.shape)
         origin = herd.position[0]
         unit = (herd.position - origin).std(axis=0)
         first = (herd.position - origin) / jnp.where(unit > 0, unit, 1)
@@ -87,7 +92,7 @@ def _adapt(kind: Callable[..., Any], **settings: Any) -> Variant:
 
     @_evosax_arithmetic()
     def ask(key: PRNGKeyArray, herd: Herd) -> tuple[Positions, _Memory]:
-        strategy, params = build(herd)
+        strategy, params = build(*herd.position.shape)
         origin, unit, state, _ = herd.memory
         asked, state = strategy.ask(key, state, params)
         # A pinned coordinate is left free: clipping it would make a covariance singular.
@@ -98,11 +103,11 @@ def _adapt(kind: Callable[..., Any], **settings: Any) -> Variant:
 
     @_evosax_arithmetic()
     def tell(key: PRNGKeyArray, herd: Herd, position: Positions, fitness: Scores) -> Herd:
-        strategy, params = build(herd)
+        strategy, params = build(*herd.position.shape)
         if not isinstance(strategy, PopulationBasedAlgorithm):  # some average their scores, so no infinities
             worst = jnp.max(fitness, where=fitness < jnp.inf, initial=0)
             fitness = jnp.where(fitness < jnp.inf, fitness, 2 * worst + 1)
         state, _ = strategy.tell(key, herd.memory.asked, fitness, herd.memory.state, params)
         return herd.replace(memory=herd.memory._replace(state=state))
 
-    return Variant(ask, tell, init)
+    return Variant(ask, tell, init, check_size=check_size)

@@ -41,8 +41,9 @@ def get_variant(
 
 
 def check_herd(clans: int, clan_size: int, elites: int, variant: str | Variant = "adaptive") -> None:
-    """Raise ValueError if the herd is too small for its elites or its operators. Compiles nothing."""
-    smallest_clan = get_variant(variant).smallest_clan
+    """Raise ValueError if the herd does not suit its elites or its variant. Traces no search."""
+    variant = get_variant(variant)
+    smallest_clan = variant.smallest_clan
     if clans < 1:
         raise ValueError(f"A herd cannot have {clans} clans: use 1 or more.")
     if clan_size < smallest_clan:
@@ -54,3 +55,4 @@ def check_herd(clans: int, clan_size: int, elites: int, variant: str | Variant =
             f"A herd of {clans} × {clan_size} elephants cannot keep {elites} elites: "
             f"use 0 to {clans * clan_size - 1} elites, or a larger herd."
         )
+    variant.check_size(clans * clan_size)

@@ -66,7 +66,7 @@ def test_eho_prunes_what_is_noise():
     assert after > before
 
 
-def test_the_search_is_one_program_that_reports_each_generation(monkeypatch):
+def test_a_long_search_is_one_program_that_reports_each_generation(monkeypatch):
     traces, ticks = [], []
 
     def counted(outputs, targets):
@@ -74,6 +74,7 @@ def test_the_search_is_one_program_that_reports_each_generation(monkeypatch):
         return losses.error_rate(outputs, targets)
 
     monkeypatch.setattr(progress, "is_shown", lambda: True)
+    monkeypatch.setattr(search, "LONG_SEARCH", 0)
     monkeypatch.setattr(progress, "tick", lambda generation, best: ticks.append(generation))
     config = anfis.Config(rules=3, trainer=("eho_all",), fitness=counted, herd=HERD)
     for count in (240, 236):
