@@ -191,7 +191,7 @@ def _notes(
     notes += [f"For {patient.name}, {patient.remark}." for patient in patients if patient.remark]
     if strange := [slide.name for slide in slides if 4 * slide.unfamiliar > slide.tiles]:
         notes.append(
-            f"Over a quarter of the tiles of {listed(strange)} are unlike the training tiles, and are counted "
-            "all the same: check the tissue, the stain and the resolution before trusting the result."
+            f"Over a quarter of the tiles of {listed(strange)} are unlike the training tiles, yet are "
+            "counted: check the tissue, the stain and the resolution before trusting the result."
         )
     return notes

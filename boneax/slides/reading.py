@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -22,6 +22,13 @@ Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the pixels of level 0, from the corner of the scanned area."""
 
 
+class _Piece(NamedTuple):
+    corner: tuple[int, int]
+    level: int
+    box: Box
+    size: tuple[int, int]
+
+
 class Slide:
     def __init__(self, file: Any) -> None:
         self._file = file
@@ -34,39 +41,41 @@ class Slide:
 
     def read(self, box: Box, size: tuple[int, int]) -> Image.Image:
         """`box` as an RGB image of `size`. What wasn't scanned is white."""
-        image = Image.new("RGB", size)
-        for corner, *piece in self._pieces(box, size):
-            image.paste(self._read_piece(*piece), corner)
+        image = Image.new("RGB", size, "white")
+        for piece in self._pieces(box, size):
+            image.paste(self._read_piece(piece), piece.corner)
         return image
 
     def read_large(self, box: Box, size: tuple[int, int], description: str) -> Image.Image:
         """`read` on threads, showing progress: a slide of one level must be decoded whole."""
-        image, pieces = Image.new("RGB", size), self._pieces(box, size)
-        parts = map_ahead(lambda piece: self._read_piece(*piece[1:]), pieces, min(THREADS, 8))
+        image, pieces = Image.new("RGB", size, "white"), self._pieces(box, size)
+        parts = map_ahead(self._read_piece, pieces, min(THREADS, 8))
         with closing(parts), progress.task(description, len(pieces)) as advance:
-            for (corner, *_), part in zip(pieces, parts, strict=True):
-                image.paste(part, corner)
+            for piece, part in zip(pieces, parts, strict=True):
+                image.paste(part, piece.corner)
                 advance(1)
         return image
 
-    def _pieces(self, box: Box, size: tuple[int, int]) -> list[tuple[Any, ...]]:
-        """For each piece: where it goes, its level, its box and its size."""
+    def _pieces(self, box: Box, size: tuple[int, int]) -> list[_Piece]:
+        """Each piece that lies on the slide."""
         left, top, right, bottom = box
         across, down = (right - left) / size[0], (bottom - top) / size[1]
         level = self._file.get_best_level_for_downsample(_SLACK * min(across, down))
         step = max(1, int(PIECE * self._file.level_downsamples[level] / max(across, down)))
         columns, rows = (list(itertools.pairwise([*range(0, side, step), side])) for side in size)
         return [
-            (
+            _Piece(
                 (x0, y0),
                 level,
                 (left + x0 * across, top + y0 * down, left + x1 * across, top + y1 * down),
                 (x1 - x0, y1 - y0),
             )
             for (y0, y1), (x0, x1) in itertools.product(rows, columns)
+            if left + x0 * across < self.size[0] and top + y0 * down < self.size[1]
         ]
 
-    def _read_piece(self, level: int, box: Box, size: tuple[int, int]) -> Image.Image:
+    def _read_piece(self, piece: _Piece) -> Image.Image:
+        _, level, box, size = piece
         scale = self._file.level_downsamples[level]
         edges = (np.reshape(box, (2, 2)) + self._corner) / scale
         first = np.floor(edges[0])  # OpenSlide blurs a region that starts within a pixel of its level.

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from boneax.data import Dataset, verdicts
+from boneax.data import Dataset, load, verdicts
 from boneax.errors import UsageError
 from boneax.settings.data import DataSettings
 
@@ -41,3 +41,18 @@ def test_by_study_with_the_unmatched_named(tmp_path):
 def test_what_is_ambiguous_is_named(tmp_path, text, complaint):
     with pytest.raises(UsageError, match=complaint):
         heard(tmp_path, text)
+
+
+@pytest.mark.parametrize("in_a_table", [False, True])
+def test_verdicts_are_merged_and_ignored_as_labels_are(tmp_path, in_a_table):
+    rows = ["a.png,benign,Benign.", "b.png,normal,malignant", "c.png,normal,unsure", "d.png,unsure,normal"]
+    for row in rows:
+        (tmp_path / row[:5]).touch()
+    (tmp_path / "labels.csv").write_text("\n".join([f"image,label,{'x' if in_a_table else 'reader'}", *rows]))
+    (tmp_path / "verdicts.csv").write_text("\n".join(["image,x,reader", *rows]))
+    settings = DataSettings(
+        verdicts=str(tmp_path / "verdicts.csv") if in_a_table else "",
+        merge_labels=("benign=tumor", "malignant=tumor"),
+        ignore_labels="unsure",
+    )
+    assert verdicts.numbered(load(tmp_path, settings), ["normal", "tumor"], 1).tolist() == [1, 1, -1]
