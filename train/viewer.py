@@ -1,0 +1,4 @@
+from boneax.cli.main import launch
+
+if __name__ == "__main__":
+    launch("viewer")
