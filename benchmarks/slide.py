@@ -1,6 +1,6 @@
 """Peak memory of train.predict on a generated slide of 50,000 × 50,000 pixels at 40×. Linux only.
 
-python -m benchmarks.slide MODEL [--one_level] [flags for train.predict]
+python -m benchmarks.slide MODEL [flags for train.predict]
 """
 
 import os
@@ -17,14 +17,14 @@ import tifffile
 SIDE, BLOCK, MICRONS_PER_PIXEL = 50_000, 512, 0.25
 
 
-def generate(path: Path, downsamples: tuple[int, ...]) -> None:
+def generate(path: Path) -> None:
     """Tissue from edge to edge, the hardest case, made by repeating a few encoded blocks."""
     random = np.random.default_rng(0)
     specks = random.random((8, BLOCK // 16, BLOCK // 16, 1)) < np.linspace(0.05, 0.5, 8).reshape(8, 1, 1, 1)
     cells = np.where(specks, np.uint8([90, 50, 140]), np.uint8([230, 160, 200]))
     blocks = [zlib.compress(block.repeat(16, axis=0).repeat(16, axis=1).tobytes()) for block in cells]
     with tifffile.TiffWriter(path, bigtiff=True) as tiff:
-        for downsample in downsamples:
+        for downsample in (1, 4, 16):
             side = SIDE // downsample
             count = (-(-side // BLOCK)) ** 2
             tiff.write(
@@ -42,9 +42,9 @@ def generate(path: Path, downsamples: tuple[int, ...]) -> None:
 
 
 def measure(model: str, flags: list[str], folder: Path) -> str:
-    generate(folder / "slide.tif", (1,) if "--one_level" in flags else (1, 4, 16))
+    generate(folder / "slide.tif")
     command = [sys.executable, "-m", "train.predict", f"--model={model}", f"--data={folder / 'slide.tif'}"]
-    command += [f"--out={folder / 'out'}", *(flag for flag in flags if flag != "--one_level")]
+    command += [f"--out={folder / 'out'}", *flags]
     began = time.perf_counter()
     process = subprocess.Popen(command, env=os.environ | {"BONEAX_CACHE": str(folder / "cache")})
     _, status, usage = os.wait4(process.pid, 0)

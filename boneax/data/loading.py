@@ -7,7 +7,7 @@ import numpy as np
 
 from boneax.data import dicom, layouts, tables
 from boneax.data.dataset import Dataset, text_columns
-from boneax.data.demo import demo
+from boneax.data.demo import DEMOS, demo
 from boneax.data.dicom_table import join_dicom
 from boneax.data.feature_table import from_feature_table
 from boneax.data.files import is_litter, list_files
@@ -36,8 +36,8 @@ def load(source: str | Path, settings: DataSettings = _DEFAULTS, *, need_labels:
     if not str(source):
         raise UsageError("No data is named: give --data a folder, a table or `demo`.")
     try:
-        if str(source) == "demo":
-            dataset = _settled(demo(), settings, need_labels)
+        if str(source) in DEMOS:
+            dataset = _settled(demo(str(source)), settings, need_labels)
         else:
             dataset = _from_path(Path(source).expanduser(), settings, need_labels)
         if need_labels and (slides := [p for p in dataset.paths or () if p.suffix.lower() in SLIDE_SUFFIXES]):

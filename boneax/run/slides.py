@@ -189,6 +189,8 @@ def _notes(
             without.setdefault(reason, []).append(slide.name)
     notes += [f"No percentage for {listed(names)} ({reason})." for reason, names in without.items()]
     notes += [f"For {patient.name}, {patient.remark}." for patient in patients if patient.remark]
+    if thin := [slide.name for slide in slides if slide.tiles and 9 * slide.unclassified > slide.areas.sum()]:
+        notes.append(f"Over a tenth of the tissue of {listed(thin)} is unclassified: see --least_tissue.")
     if strange := [slide.name for slide in slides if 4 * slide.unfamiliar > slide.tiles]:
         notes.append(
             f"Over a quarter of the tiles of {listed(strange)} are unlike the training tiles, yet are "

@@ -145,6 +145,8 @@ def test_tissue_too_sparse_to_classify_is_still_reported(tmp_path, write_slide):
     results = run(write_slide(tmp_path / "a.tif", painted("v.", "..")), least_tissue=0.5)
     assert "--least_tissue" in results.skipped[0][1] and not len(results.predictions.predicted)
     assert float(rows(results, "slides.csv")[0]["unclassified_mm2"]) == pytest.approx(0.032**2, rel=0.1)
+    results = run(write_slide(tmp_path / "a.tif", painted("v.nn", "..nn")), least_tissue=0.5)
+    assert any("a.tif is unclassified" in note for note in results.notes)
 
 
 @pytest.mark.parametrize(
