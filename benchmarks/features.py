@@ -1,62 +1,94 @@
-"""Frozen features in float32, from uint8 images, beside PyTorch and ONNX Runtime."""
+"""Frozen features from uint8 images, in float32 and in bfloat16, beside PyTorch and ONNX Runtime."""
 
-import copy
-import tempfile
-import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-import onnxruntime
-import torch
 
-from benchmarks.timing import Case
-from benchmarks.torch_peer import peer
+from benchmarks import machine, networks
+from benchmarks.timing import Case, Cases, Contender, Options
 from boneax import backbones
 
-BATCH = 16
+STOCK, CHANNELS_LAST, COMPILED = "PyTorch, stock", "PyTorch, channels-last", "PyTorch, torch.compile"
+AUTOCAST, ONNX = "PyTorch, channels-last, bfloat16 autocast", "ONNX Runtime"
+BATCHES = {STOCK: 16, CHANNELS_LAST: 4, COMPILED: 4, AUTOCAST: 4, ONNX: 1}
+"""Stock is the usual batch. The others are the peers' best on a CPU."""
 
 
-def _in_batches(
-    run: Callable[[torch.Tensor], np.ndarray], images: np.ndarray, scales: tuple, size: int
-) -> np.ndarray:
-    mean, std = 255 * torch.tensor(scales).reshape(2, 3, 1, 1)
-    with torch.inference_mode():
+def _in_batches(run: Callable, name: str, options: Options, images: np.ndarray, size: int) -> Contender:
+    import torch
+
+    from benchmarks.torch_peer import device
+
+    mean, std = networks.peer(name, options).scales()
+
+    @torch.inference_mode()
+    def features() -> np.ndarray:
         batches = torch.from_numpy(images).permute(0, 3, 1, 2).split(size)
-        return np.concatenate([run((batch - mean) / std) for batch in batches])
+        return torch.cat([run((batch.to(device()) - mean) / std) for batch in batches]).float().cpu().numpy()
+
+    return Contender(features)
 
 
-def features(name: str, side: int, count: int) -> Case:
-    images = np.random.default_rng(0).integers(0, 256, (count, side, side, 3), np.uint8)
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        module, weights, *scales = peer(name, folder)
-        ours = backbones.load(name, weights)
-        exported = Path(folder, "model.onnx")
-        torch.onnx.export(module, (torch.zeros(1, 3, side, side),), exported, input_names=["x"], dynamo=False)
-        session = onnxruntime.InferenceSession(exported)
-    channels_last = copy.deepcopy(module).to(memory_format=torch.channels_last)
-    each = partial(partial, _in_batches, images=images, scales=scales)
-    contenders = {
-        "boneax": partial(ours.features, images),
-        "PyTorch, stock": each(lambda x: module(x.contiguous()), size=BATCH),
-        "PyTorch, channels-last": each(channels_last, size=4),
-        "ONNX Runtime": each(lambda x: session.run(None, {"x": x.contiguous().numpy()})[0], size=1),
+def _pytorch(kind: str, name: str, options: Options, images: np.ndarray, size: int) -> Contender:
+    import torch
+
+    from benchmarks.torch_peer import placed
+
+    layout = torch.contiguous_format if kind == STOCK else torch.channels_last
+    module = placed(networks.peer(name, options).module, layout)
+    model = torch.compile(module) if kind == COMPILED else module
+
+    def run(batch: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(batch.device.type, torch.bfloat16, enabled=kind == AUTOCAST):
+            return model(batch.contiguous(memory_format=layout))
+
+    return _in_batches(run, name, options, images, size)
+
+
+def _onnx_runtime(name: str, options: Options, images: np.ndarray, size: int) -> Contender:
+    from benchmarks.scripts.exported import onnx_runtime
+
+    run = onnx_runtime(networks.peer(name, options).module, (size, 3, *images.shape[1:3]))
+    return _in_batches(run, name, options, images, size)
+
+
+def features(
+    options: Options,
+    name: str,
+    side: int,
+    count: int,
+    *,
+    peers: tuple[str, ...] = (STOCK, CHANNELS_LAST, ONNX),
+    batch: int | None = None,
+    reduced: bool = False,
+) -> Case:
+    """`batch` is for the peers, in place of their own. boneax always chooses its own."""
+    if reduced:
+        networks.require_bfloat16(options)
+    images, ours = networks.images(count, side), networks.load(name, options, reduced=reduced)
+    contenders: dict[str, Callable[[], Contender]] = {
+        "boneax": partial(Contender, partial(ours.features, images))
     }
-    return Case("image", count, contenders, tolerance=1e-4)
+    for kind in peers:
+        set_up = _onnx_runtime if kind == ONNX else partial(_pytorch, kind)
+        contenders[kind] = partial(set_up, name, options, images, min(batch or BATCHES[kind], count))
+    tolerance = 0.1 if reduced else 1e-3 if machine.on_gpu() else 1e-4  # cuDNN may take Winograd or FFT
+    return Case("image", count, contenders, tolerance, operations=networks.operations(ours, side))
 
 
-CASES = {
-    f"{name} features at {side}": partial(features, name, side, count)
-    for name, side, count in (
-        ("efficientnet_b0", 224, 32),
-        ("efficientnet_b0", 448, 16),
-        ("mixnet_s", 224, 32),
-        ("mixnet_s", 160, 32),
-        ("vgg16", 224, 16),
-        ("resnet50", 224, 16),
-        ("densenet121", 224, 16),
-        ("inception_v3", 299, 16),
-        ("dinov2", 224, 16),
-    )
-}
+def cases(options: Options) -> Cases:
+    usual = [
+        (name, 299 if name == "inception_v3" else 224) for name in backbones.NAMES if name != "mixnet_tiny"
+    ]
+    others = [("efficientnet_b0", 448), ("mixnet_s", 160), ("resnet50", 350)]
+    found = {}
+    for name, side in [(name, 84) for name, _ in usual] if options.tiny else usual + others:
+        count = (
+            2 if options.tiny else 32 if name.startswith(("mixnet", "efficientnet")) and side < 300 else 16
+        )
+        found[f"{name} features at {side}"] = case = partial(features, options, name, side, count)
+        if (name, side) not in others:
+            peers = (CHANNELS_LAST, ONNX, AUTOCAST)
+            found[f"{name} features in bfloat16 at {side}"] = partial(case, peers=peers, reduced=True)
+    return dict(sorted(found.items()))  # a backbone's cases follow each other, and share its peer

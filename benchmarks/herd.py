@@ -1,111 +1,112 @@
-"""Whole generations of EHO on an ANFIS, beside mealpy with a NumPy ANFIS and beside X-ANFIS."""
+"""Whole generations of EHO on an ANFIS, beside mealpy, evosax, PyTorch and X-ANFIS."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
 from sklearn.datasets import make_classification
 
-from benchmarks.timing import Case
+from benchmarks import herd_peers
+from benchmarks.timing import Case, Cases, Contender, Options
 from boneax import anfis
 from boneax.anfis import least_squares, placement, rows, search
 
-CLANS = 5
+PREMISES = ("c", "log_a", "log_b")
+MEALPY, EVOSAX, PYTORCH = "mealpy, NumPy ANFIS", "evosax, vmapped ANFIS", "PyTorch, batched fitness alone"
 
 
-def _problem(
-    count: int, inputs: int, config: anfis.Config
-) -> tuple[np.ndarray, np.ndarray, rows.Rows, anfis.Params]:
-    x, labels = make_classification(count, inputs, n_informative=inputs // 2, n_classes=3, random_state=0)
-    x = (x / x.std(axis=0)).astype(np.float32)
-    data = rows.arrange(x, np.eye(3)[labels], np.ones(count), np.arange(count) % rows.INNER_FOLDS)
-    params = placement.init(jax.random.key(0), config, data)._replace(sharpness=np.float32(8))
-    return x, labels, data, least_squares.refit(config, params, data, rows.ALL)[0]
-
-
-def _config(rules: int, elephants: int, generations: int) -> anfis.Config:
-    herd = anfis.Herd(clans=CLANS, clan_size=elephants // CLANS, generations=generations)
-    return anfis.Config(rules=rules, fitness="error_rate", fitness_rows="training", herd=herd)
-
-
-def _search(trainer: str, config: anfis.Config, params: anfis.Params, data: rows.Rows) -> object:
-    return jax.block_until_ready(
-        search.tune(search.SPACES[trainer], False, jax.random.key(0), config, params, data)
-    )
-
-
-def fixed_consequents(elephants: int, count: int, rules: int, inputs: int, generations: int = 5) -> Case:
-    from mealpy import EHO, FloatVar
-
-    config = _config(rules, elephants, generations)
-    x, labels, data, params = _problem(count, inputs, config)
-    # The peer gets its best too: the rules' outputs are computed once, and rows lie on the last axis.
-    by_rule = np.einsum("ni,rio->ron", np.c_[x, np.ones(count)], params.consequents).astype(
-        np.float32, order="C"
-    )
-    columns, scored = np.ascontiguousarray(x.T), np.arange(count) % rows.INNER_FOLDS != 0
-
-    def error_rate(elephant: np.ndarray) -> float:
-        c, log_a, log_b = elephant.astype(np.float32).reshape(3, rules, inputs, 1)
-        log_w = -8 * np.log(1 + np.abs((columns - c) / np.exp(log_a)) ** (2 * np.exp(log_b))).mean(axis=1)
-        w = np.exp(log_w - log_w.max(axis=0))
-        return 100 * np.mean(
-            (np.einsum("rn,ron->on", w / w.sum(axis=0), by_rule).argmax(axis=0) != labels)[scored]
+class _Task:
+    def __init__(self, elephants: int, count: int, rules: int, inputs: int, generations: int) -> None:
+        clans = 5 if elephants % 5 == 0 else 64
+        herd = anfis.Herd(clans=clans, clan_size=elephants // clans, generations=generations)
+        self.config = anfis.Config(rules=rules, fitness="error_rate", fitness_rows="training", herd=herd)
+        x, self.labels = make_classification(
+            count, inputs, n_informative=inputs // 2, n_classes=3, random_state=0
         )
+        self.x, self.inner = (x / x.std(axis=0)).astype(np.float32), np.arange(count) % rows.INNER_FOLDS
+        self.data = jax.device_put(rows.arrange(self.x, np.eye(3)[self.labels], np.ones(count), self.inner))
+        params = placement.init(jax.random.key(0), self.config, self.data)
+        params = params._replace(sharpness=np.float32(herd_peers.SHARPNESS))
+        solve = jax.jit(lambda params, data: least_squares.refit(self.config, params, data, rows.ALL)[0])
+        self.params = solve(params, self.data)
 
-    start = np.concatenate([params.premises[name].ravel() for name in ("c", "log_a", "log_b")])
-    ours = jax.jit(search.Search(config, search.SPACES["eho_memberships"]))(
-        {"premises": params.premises}, params, data
-    )
-    if abs(error_rate(start) - ours) > 0.01:
-        raise SystemExit(f"The two fitnesses differ: {error_rate(start)} and {ours}.")
-    problem = {
-        "obj_func": error_rate,
-        "bounds": FloatVar(start - 1, start + 1),
-        "minmax": "min",
-        "log_to": None,
+    def tune(self, trainer: str) -> anfis.Params:
+        space, key = search.SPACES[trainer], jax.random.key(0)
+        return jax.block_until_ready(search.tune(space, False, key, self.config, self.params, self.data))[0]
+
+    def fitness(self, elephants: np.ndarray) -> jax.Array:
+        parts = elephants.reshape(len(elephants), 3, *self.params.terms.shape).swapaxes(0, 1)
+        score = jax.vmap(search.Search(self.config, search.SPACES["eho_memberships"]), (0, None, None))
+        return jax.jit(score)({"premises": dict(zip(PREMISES, parts, strict=True))}, self.params, self.data)
+
+
+def fixed_consequents(
+    elephants: int,
+    count: int,
+    rules: int,
+    inputs: int,
+    generations: int = 5,
+    peers: tuple[str, ...] = (MEALPY, EVOSAX),
+) -> Case:
+    task = _Task(elephants, count, rules, inputs, generations)
+    by_rule = np.einsum("ni,rio->ron", np.c_[task.x, np.ones(count)], task.params.consequents)
+    start = np.concatenate([np.ravel(task.params.premises[name]) for name in PREMISES])
+    probes = (start + np.random.default_rng(0).uniform(-1, 1, (8, len(start)))).astype(np.float32)
+    scored = (100 * (task.inner != 0) / np.sum(task.inner != 0)).astype(np.float32)
+    arrays = np.ascontiguousarray(task.x.T), by_rule.astype(np.float32, order="C"), task.labels, scored
+    problem = herd_peers.Problem(*arrays, start, probes, elephants, task.config.herd.clans, generations)
+    known = {
+        MEALPY: partial(herd_peers.mealpy, problem, min(generations, 5) if elephants <= 100 else 1),
+        EVOSAX: partial(herd_peers.evosax, problem),
+        PYTORCH: partial(herd_peers.pytorch, problem),
     }
-    contenders = {
-        "boneax": partial(_search, "eho_memberships", config, params, data),
-        "mealpy, NumPy ANFIS": lambda: EHO.OriginalEHO(generations, elephants, n_clans=CLANS).solve(
-            problem, seed=0
-        ),
-    }
-    return Case("generation", generations + 1, contenders)
+    ours = Contender(partial(task.tune, "eho_memberships"), lambda _: task.fitness(probes))
+    contenders = {"boneax": lambda: ours} | {name: known[name] for name in peers}
+    # The first herd is scored too. Rounding may put one row on the other side of a boundary.
+    return Case("generation", generations + 1, contenders, 1.5 * float(scored.max()), _largest_gap)
+
+
+def _largest_gap(ours: Any, theirs: Any) -> float:
+    return float(np.abs(np.asarray(ours) - np.asarray(theirs)).max())
 
 
 def least_squares_inside(elephants: int, count: int, rules: int, inputs: int, generations: int = 9) -> Case:
-    from xanfis import BioAnfisClassifier
+    """X-ANFIS places and joins its rules otherwise, so accuracies are shown and not compared."""
+    task = _Task(elephants, count, rules, inputs, generations)
 
-    config = _config(rules, elephants, generations)
-    x, labels, data, params = _problem(count, inputs, config)
-    herd = {"epoch": generations, "pop_size": elephants, "n_clans": CLANS}
-    peer = partial(
-        BioAnfisClassifier,
-        rules,
-        "GBell",
-        reg_lambda=0.01,
-        optim="OriginalEHO",
-        optim_params=herd,
-        obj_name="AS",
-        verbose=False,
-    )
-    contenders = {
-        "boneax": partial(_search, "eho_premises", config, params, data),
-        "X-ANFIS": lambda: peer().fit(x, labels),
+    def ours() -> Contender:
+        return Contender(
+            partial(task.tune, "eho_premises"),
+            lambda params: np.argmax(anfis.apply(task.config, params, task.x), axis=1),
+        )
+
+    def xanfis() -> Contender:
+        from xanfis import BioAnfisClassifier
+
+        herd = {"epoch": generations, "pop_size": elephants, "n_clans": task.config.herd.clans}
+        settings = {"optim": "OriginalEHO", "optim_params": herd, "obj_name": "AS", "verbose": False}
+        model = partial(BioAnfisClassifier, rules, "GBell", reg_lambda=0.01, seed=0, **settings)
+        return Contender(lambda: model().fit(task.x, task.labels), lambda fitted: fitted.predict(task.x))
+
+    def accuracy(predicted: np.ndarray) -> str:
+        return f"training accuracy {np.mean(np.ravel(predicted) == task.labels):.2f}"
+
+    return Case("generation", generations + 1, {"boneax": ours, "X-ANFIS": xanfis}, describe=accuracy)
+
+
+def title(elephants: int, count: int, rules: int, inputs: int) -> str:
+    return f"{elephants} elephants × {count} rows × {rules} rules × {inputs} inputs"
+
+
+def cases(options: Options) -> Cases:
+    fixed = (30, 150, 5, 11), (100, 800, 8, 32), (60, 5000, 12, 50)
+    solved = (30, 150, 5, 6), (100, 800, 8, 16), (50, 3000, 10, 27)
+    return {
+        f"{name}, {title(*size)}": partial(case, *size)
+        for name, case, sizes in (
+            ("Consequents fixed", fixed_consequents, fixed),
+            ("Least squares inside", least_squares_inside, solved),
+        )
+        for size in sizes[: 1 if options.tiny else None]
     }
-    return Case("generation", generations + 1, contenders)
-
-
-CASES = {
-    f"{title}, {elephants} elephants × {count} rows × {rules} rules × {inputs} inputs": partial(case, *sizes)
-    for title, case, *sizes in (
-        ("Consequents fixed", fixed_consequents, 100, 800, 8, 32),
-        ("Consequents fixed", fixed_consequents, 30, 150, 5, 11),
-        ("Consequents fixed", fixed_consequents, 60, 5000, 12, 50),
-        ("Least squares inside", least_squares_inside, 100, 800, 8, 16),
-        ("Least squares inside", least_squares_inside, 30, 150, 5, 6),
-        ("Least squares inside", least_squares_inside, 50, 3000, 10, 27),
-    )
-    for elephants, count, rules, inputs in [sizes]
-}

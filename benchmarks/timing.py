@@ -1,47 +1,174 @@
-"""Contenders timed in turn, in one process, on the same inputs and cores."""
+"""Contenders checked against each other, then timed in turn, on the same inputs and cores."""
 
-import ctypes
-import sys
+import math
+import re
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+import jax
 import numpy as np
 
+from benchmarks import machine
+from benchmarks.processes import Finished
+
 OURS = "boneax"
-_PR_SET_THP_DISABLE = 41
 
 
-class Case(NamedTuple):
+@dataclass(frozen=True)
+class Options:
+    work: Path
+    """For generated data, weights, runs and caches."""
+    rounds: int = 3
+    seconds: float = 10.0
+    """A case starts no further round after its rounds have taken this long."""
+    without: str = ""
+    """A regular expression: the contenders to leave out."""
+    images: int | None = None
+    epochs: int | None = None
+    side: int | None = None
+    tiny: bool = False
+    seeded: bool = False
+    insist: bool = False
+    """Run a case that this machine would skip."""
+
+
+class Skipped(Exception):
+    """Why a case does not run here."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    call: Callable[[], Any]
+    """Runs to completion. One that starts a process returns its `Finished`."""
+    answer: Callable[[Any], Any] = lambda output: output
+    """The first call's output → what the contenders must agree on."""
+    count: int | None = None
+    """In place of the case's."""
+    once: bool = False
+    """The first call is the measurement."""
+    close: Callable[[], None] = lambda: None
+
+
+def relative_difference(ours: Any, theirs: Any) -> float:
+    """The largest error over the largest value."""
+    ours, theirs = np.asarray(ours, np.float64), np.asarray(theirs, np.float64)
+    return float(np.abs(theirs - ours).max() / np.abs(ours).max()) if ours.shape == theirs.shape else math.inf
+
+
+@dataclass(frozen=True)
+class Case:
     unit: str
     count: int
     """How many of `unit` one call does."""
-    contenders: Mapping[str, Callable[[], Any]]
-    """Each runs to completion. Those of ours have names that start with "boneax"."""
+    contenders: Mapping[str, Callable[[], Contender]]
+    """Each is set up untimed, and imports its peer only then. Our own have names that start with "boneax"."""
     tolerance: float | None = None
-    """If set, all outputs must agree to this share of the largest value."""
+    """The largest `difference` from the first contender's answer. None where answers can't be compared."""
+    difference: Callable[[Any, Any], float] = relative_difference
+    describe: Callable[[Any], str] | None = None
+    """An answer in words, for the table."""
+    operations: float | None = None
+    """Floating-point operations in a unit."""
+    curve: tuple[str, str, int] | None = None
+    """The curve's title, its axis, and this case's place on it."""
 
 
-def measure(case: Case, rounds: int) -> dict[str, dict[str, float]]:
-    """The first call, which compiles, and the best of the later ones, in seconds."""
+Cases = dict[str, Callable[[], Case]]
 
-    def timed(name: str, contender: Callable[[], Any]) -> tuple[float, Any]:
-        # A stock peer has the stock allocator. The others share boneax's huge pages.
-        if sys.platform == "linux":
-            ctypes.CDLL(None).prctl(_PR_SET_THP_DISABLE, int("stock" in name), 0, 0, 0)
+
+@dataclass
+class Timing:
+    first_seconds: float
+    peak_bytes: int | None
+    """Of a process, all of it. Of a call, the rise during the first one, compiling included."""
+    seconds_each: float | None = None
+    compile_seconds: float | None = None
+    """The first call less a steady one: tracing and compiling, or a peer's warming up."""
+    share_of_product_rate: float | None = None
+    difference: float | None = None
+    answer: str = ""
+    times_as_long_as: dict[str, float] = field(default_factory=dict)
+    """For a peer, against each contender of ours."""
+
+
+@dataclass
+class Result:
+    unit: str = ""
+    curve: tuple[str, str, int] | None = None
+    contenders: dict[str, Timing] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    skipped: str = ""
+    failed: str = ""
+
+
+def _timed(name: str, contender: Contender) -> tuple[float, Any]:
+    # A stock peer has the stock allocator. The others share boneax's huge pages.
+    with machine.huge_pages("stock" not in name):
         time.sleep(0.05)  # the last contender's threads spin for a moment
         began = time.perf_counter()
-        output = contender()
-        return time.perf_counter() - began, output
+        output = contender.call()
+        return output.seconds if isinstance(output, Finished) else time.perf_counter() - began, output
 
-    first = {name: timed(name, contender) for name, contender in case.contenders.items()}
-    if case.tolerance is not None:
-        ours = np.asarray(first[OURS][1])
-        for name, (_, output) in first.items():
-            if not (error := np.abs(np.asarray(output) - ours).max() / np.abs(ours).max()) <= case.tolerance:
-                raise SystemExit(f"{name} differs from boneax by {error:.1e}.")
-    later = [
-        {name: timed(name, contender)[0] for name, contender in case.contenders.items()}
-        for _ in range(rounds)
-    ]
-    return {name: {"first": first[name][0], "best": min(times[name] for times in later)} for name in first}
+
+def _first_calls(case: Case, options: Options, result: Result, cleanup: ExitStack) -> dict[str, Contender]:
+    """The contenders that are at hand, each called once and checked against the first of them."""
+    present, answers = {}, []
+    for name, set_up in case.contenders.items():
+        if options.without and re.search(options.without, name):
+            result.left_out[name] = "by --without"
+            continue
+        try:
+            present[name] = contender = set_up()
+        except ModuleNotFoundError as error:
+            result.left_out[name] = f"{error.name} is not installed"
+            continue
+        cleanup.callback(contender.close)
+        rise = machine.watch_memory()
+        seconds, output = _timed(name, contender)
+        peak = output.peak_bytes if isinstance(output, Finished) else rise()
+        result.contenders[name] = timing = Timing(seconds, peak)
+        answers.append(contender.answer(output))
+        timing.answer = case.describe(answers[-1]) if case.describe else ""
+        if case.tolerance is not None and len(answers) > 1:
+            timing.difference = case.difference(answers[0], answers[-1])
+            if not timing.difference <= case.tolerance:
+                result.failed += f"{name} differs by {timing.difference:.1e}, past {case.tolerance:g}. "
+    return present
+
+
+def _later_calls(present: Mapping[str, Contender], options: Options) -> dict[str, list[float]]:
+    later: dict[str, list[float]] = {name: [] for name, contender in present.items() if not contender.once}
+    began = time.perf_counter()
+    for _ in range(options.rounds):
+        for name, seconds in later.items():
+            seconds.append(_timed(name, present[name])[0])
+        if time.perf_counter() - began > options.seconds:
+            break
+    return later
+
+
+def measure(case: Case, options: Options, product_rate: float) -> Result:
+    """A case whose answers disagree gets no steady times."""
+    jax.clear_caches()  # or an earlier case's programs would hide some of the compiling
+    result = Result(case.unit, case.curve)
+    with ExitStack() as cleanup:
+        present = _first_calls(case, options, result, cleanup)
+        if result.failed:
+            return result
+        later = _later_calls(present, options)
+
+    each = {}
+    for name, timing in result.contenders.items():
+        best = min(later.get(name) or [timing.first_seconds])
+        timing.seconds_each = each[name] = best / (present[name].count or case.count)
+        timing.compile_seconds = max(timing.first_seconds - best, 0) if later.get(name) else None
+        if case.operations:
+            timing.share_of_product_rate = case.operations / each[name] / product_rate
+    ours = [name for name in each if name.startswith(OURS)]
+    for name in each.keys() - ours:
+        result.contenders[name].times_as_long_as = {own: each[name] / each[own] for own in ours}
+    return result

@@ -1,14 +1,15 @@
 """PyTorch's version of each backbone, holding the same weights as ours."""
 
+import copy
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import timm
 import torch
-import transformers
 from safetensors.torch import load, save_file
 from torch import nn
 
+from benchmarks import machine
 from tests.backbones import reference
 
 PRETRAINED = {
@@ -19,6 +20,18 @@ PRETRAINED = {
     "inception_v3": "timm/inception_v3.tv_in1k",
     "dinov2": "facebook/dinov2-small",
 }
+_DINOV2_SMALL = {"model_type": "dinov2", "hidden_size": 384, "num_attention_heads": 6, "image_size": 518}
+
+
+def device() -> str:
+    """The one that boneax runs on."""
+    return "cuda" if machine.on_gpu() else "cpu"
+
+
+def placed(module: nn.Module, layout: torch.memory_format) -> nn.Module:
+    """A copy on the device. On a GPU, cuDNN may search for its best kernels, but not round to TF32."""
+    torch.backends.cudnn.benchmark, torch.backends.cudnn.allow_tf32 = True, False
+    return copy.deepcopy(module).to(device(), memory_format=layout)  # type: ignore[call-overload]
 
 
 class Peer(NamedTuple):
@@ -26,6 +39,10 @@ class Peer(NamedTuple):
     weights: str  # for `backbones.load`
     mean: tuple[float, ...]
     std: tuple[float, ...]
+
+    def scales(self) -> torch.Tensor:
+        """The mean and the deviation of pixels that run to 255, on the device."""
+        return 255 * torch.tensor([self.mean, self.std], device=device()).reshape(2, 3, 1, 1)
 
 
 class ClassToken(nn.Module):
@@ -66,10 +83,13 @@ def _timm(name: str, repository: str | None, folder: Path) -> tuple:
 
 
 def _dinov2(name: str, repository: str | None, folder: Path) -> tuple:
+    import transformers
+
     transformers.logging.disable_progress_bar()
     if not repository:
         # Seed the saved file, for transformers renames its tensors as it loads them.
-        config = transformers.AutoConfig.for_model(**reference.DINOV2_CONFIGS[name])
+        settings: Any = reference.DINOV2_CONFIGS.get(name, _DINOV2_SMALL)
+        config = transformers.AutoConfig.for_model(**settings)
         transformers.AutoModel.from_config(config).save_pretrained(folder)
         file = folder / "model.safetensors"
         save_file(_seeded(load(file.read_bytes())), file, {"format": "pt"})

@@ -1,104 +1,115 @@
-"""A step of Adam through a whole network, beside PyTorch. Run alone, it checks that a few steps agree."""
+"""Steps of Adam through a whole network, beside PyTorch. Run alone, it checks that the weights agree too."""
 
-import copy
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-import torch
-from torch import nn
 
-from benchmarks.timing import Case
-from benchmarks.torch_peer import peer
-from boneax import backbones
+from benchmarks import networks
+from benchmarks.timing import Case, Cases, Contender, Options
 from boneax.backbones import finetune
 
-STEPS = 3
 RATE = 1e-5
-CLASS_WEIGHTS = np.float32([1, 2])
-KEY = jax.random.key(0)
+CLASS_WEIGHTS = np.array([1, 2], np.float32)
 
 
 class Steppers:
-    """The same network, head and batch on both sides."""
+    """The same network, head and batch on both sides. A step returns a function that waits for its loss."""
 
-    def __init__(self, name: str, side: int, size: int) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            self.module, weights, *scales = peer(name, folder)
-            self.backbone = backbones.load(name, weights)
-        images = np.random.default_rng(0).integers(0, 256, (size, side, side, 3), np.uint8)
-        self.batch = finetune.Batch(images, np.arange(size, dtype=np.int32) % 2, np.ones(size, np.float32))
-        self.state = finetune.start(KEY, self.backbone, 2)
-        self.head = nn.Linear(self.backbone.width, 2)
-        self.head.load_state_dict(
-            {key: torch.tensor(np.asarray(value).T) for key, value in self.state.head.items()}
-        )
-        mean, std = 255 * torch.tensor(scales).reshape(2, 3, 1, 1)
-        self.images = (torch.from_numpy(images).permute(0, 3, 1, 2) - mean) / std
+    def __init__(self, options: Options, name: str, side: int, size: int, *, reduced: bool = False) -> None:
+        self.peer, self.reduced = partial(networks.peer, name, options), reduced
+        self.backbone, self.key = networks.load(name, options), jax.random.key(0)
+        labels = np.arange(size, dtype=np.int32) % 2
+        self.batch = finetune.Batch(networks.images(size, side), labels, np.ones(size, np.float32))
+        self.state = finetune.start(self.key, self.backbone, 2)
+        self.first_head = {name: np.array(value).T for name, value in self.state.head.items()}
 
-    def ours(self) -> float:
-        self.state, totals = finetune.step(self.backbone, self.state, self.batch, RATE, CLASS_WEIGHTS, KEY, 0)
-        return float(jax.block_until_ready((self.state, totals))[1][0] / totals[1])
+    def ours(self) -> Callable[[], float]:
+        step = partial(finetune.step, dtype=jnp.bfloat16 if self.reduced else jnp.float32)
+        self.state, totals = step(self.backbone, self.state, self.batch, RATE, CLASS_WEIGHTS, self.key, 0)
 
-    def theirs(self, layout: torch.memory_format) -> tuple[nn.Module, Callable[[], float]]:
-        model = copy.deepcopy(nn.Sequential(self.module, self.head)).train().to(memory_format=layout)
-        adam, images = (
-            torch.optim.Adam(model.parameters(), RATE),
-            self.images.contiguous(memory_format=layout),
-        )
-        labels, weights = torch.from_numpy(self.batch.labels).long(), torch.from_numpy(CLASS_WEIGHTS)
+        def loss() -> float:
+            jax.block_until_ready(self.state)
+            return float(np.divide(*np.asarray(totals)[:2]))
 
-        def step() -> float:
+        return loss
+
+    def theirs(self, *, channels_last: bool) -> tuple[Any, Callable[[], Callable[[], float]]]:
+        import torch
+
+        from benchmarks.torch_peer import device, placed
+
+        layout = torch.channels_last if channels_last else torch.contiguous_format
+        head = torch.nn.Linear(self.backbone.width, 2)
+        head.load_state_dict({name: torch.tensor(value) for name, value in self.first_head.items()})
+        model = placed(torch.nn.Sequential(self.peer().module, head), layout).train()
+        adam, (mean, std) = torch.optim.Adam(model.parameters(), RATE), self.peer().scales()
+        images = torch.from_numpy(self.batch.images).permute(0, 3, 1, 2)
+        labels, weights = (torch.tensor(x, device=device()) for x in (self.batch.labels, CLASS_WEIGHTS))
+
+        def step() -> Callable[[], float]:
             adam.zero_grad()
-            loss = nn.functional.cross_entropy(model(images), labels, weights)
+            with torch.autocast(device(), torch.bfloat16, enabled=self.reduced):
+                scores = model(((images.to(device()) - mean) / std).contiguous(memory_format=layout))
+                loss = torch.nn.functional.cross_entropy(scores, labels.long(), weights)
             loss.backward()
             adam.step()
-            return loss.item()
+            return loss.item
 
-        return model[0], step
-
-
-def _last_of(step: Callable[[], float], steps: int) -> float:
-    return [step() for _ in range(steps)][-1]
+        return next(model.children()), step
 
 
-def step_case(name: str, side: int, size: int) -> Case:
-    both = Steppers(name, side, size)
+def _in_a_row(step: Callable[[], Callable[[], float]], steps: int) -> Contender:
+    """As in training: the first step after a pause also pays for cold memory, and none waits for its loss."""
+
+    def losses() -> list[float]:
+        pending = [step() for _ in range(steps)]
+        return [loss() for loss in pending]
+
+    return Contender(losses, lambda found: found[:3])  # later ones drift apart
+
+
+def steps(
+    options: Options, name: str, side: int, size: int, *, count: int = 3, reduced: bool = False
+) -> Case:
+    if reduced:
+        networks.require_bfloat16(options)
+    both = Steppers(options, name, side, size, reduced=reduced)
     contenders = {
-        "boneax": both.ours,
-        "PyTorch, stock": both.theirs(torch.contiguous_format)[1],
-        "PyTorch, channels-last": both.theirs(torch.channels_last)[1],
+        "boneax": lambda: _in_a_row(both.ours, count),
+        "PyTorch, stock": lambda: _in_a_row(both.theirs(channels_last=False)[1], count),
+        "PyTorch, channels-last": lambda: _in_a_row(both.theirs(channels_last=True)[1], count),
     }
-    # Steps in a row, as in training: the first after a pause also pays for cold memory.
-    runs = {name: partial(_last_of, step, STEPS) for name, step in contenders.items()}
-    return Case("image", STEPS * size, runs, tolerance=1e-2)
+    operations = 3 * networks.operations(both.backbone, side)  # forwards, and two gradients
+    return Case("image", count * size, contenders, 0.1 if reduced else 1e-2, operations=operations)
 
 
-CASES = {
-    f"{name} training at {side}, batches of {size}": partial(step_case, name, side, size)
-    for name, side, size in (
-        ("efficientnet_b0", 224, 16),
-        ("mixnet_s", 224, 16),
-        ("resnet50", 224, 16),
-        ("densenet121", 224, 16),
-        ("resnet50", 128, 8),
-        ("vgg16", 128, 8),
-        ("inception_v3", 224, 8),
-        ("dinov2", 224, 8),
-    )
-}
+def cases(options: Options) -> Cases:
+    sizes = [
+        *[(name, 224, 16) for name in ("efficientnet_b0", "mixnet_s", "densenet121", "resnet50")],
+        *[("resnet50", 128, 8), ("vgg16", 128, 8), ("inception_v3", 224, 8), ("dinov2", 224, 8)],
+    ]
+    if options.tiny:
+        sizes = [(name, 112 if name == "inception_v3" else 56, 4) for name, *_ in sizes]
+    return {
+        f"{name} training at {side}, batches of {size}": partial(steps, options, name, side, size)
+        for name, side, size in sizes
+    }
 
 
-def disagreement(name: str, steps: int = 3) -> dict[str, float]:
-    """Relative differences after a few steps: of the losses, and of the tensors' changes."""
-    both = Steppers(name, 96, 8)
-    module, theirs = both.theirs(torch.contiguous_format)
-    losses = np.array([(both.ours(), theirs()) for _ in range(steps)])
-    tensors = {key: value.numpy() for key, value in module.state_dict().items()}
+def disagreement(options: Options, name: str) -> dict[str, float]:
+    """Relative differences after three steps: of the losses, and of the tensors' changes."""
+    both = Steppers(options, name, 96, 8)
+    module, theirs = both.theirs(channels_last=False)
+    losses = np.array([(both.ours()(), theirs()()) for _ in range(3)])
+    tensors = {key: value.cpu().numpy() for key, value in module.state_dict().items()}
 
-    def difference(ours: dict, start: dict) -> float:
+    def difference(ours: Any, start: Any) -> float:
         expected = {
             key: tensors[key].transpose(2, 3, 1, 0) if tensors[key].ndim == 4 else tensors[key]
             for key in ours
@@ -119,7 +130,8 @@ if __name__ == "__main__":
     # Adam turns rounding in a gradient near zero into a whole step, so the weights agree least.
     limits = {"loss": 1e-2, "statistics": 1e-2, "weights": 0.15}
     for network in ("resnet50", "densenet121", "efficientnet_b0"):
-        found = disagreement(network)
+        with tempfile.TemporaryDirectory() as folder:
+            found = disagreement(Options(Path(folder)), network)
         print(network, ", ".join(f"{name} {value:.1e}" for name, value in found.items()), flush=True)
         if any(not found[name] <= limit for name, limit in limits.items()):
             raise SystemExit(f"{network} disagrees with PyTorch.")
