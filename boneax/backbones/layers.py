@@ -22,7 +22,7 @@ from flax import linen as nn
 from flax.core import Scope
 from jax import Array
 
-from boneax.backbones.convolution import Maps, Pair, convolve
+from boneax.backbones.convolution import Maps, Pair, convolve, native
 
 Activations = dict[str, Array]
 
@@ -112,9 +112,11 @@ class Conv(Layer):
         std = self.gain / math.sqrt(rows * columns * inputs)
         kernel = self.tensor("weight", (rows, columns, inputs, self.channels), std=std)
         padding = (rows // 2, columns // 2) if self.padded else (0, 0)
-        x = convolve(
-            x, kernel, self.stride, padding, self.root.get_variable("winograd", self.full_name("weight"))
-        )
+        if x.dtype == jnp.bfloat16:  # as a GPU trains; the CPU's faster forms are for float32
+            x = native(x, kernel, self.stride, padding)
+        else:
+            transformed = self.root.get_variable("winograd", self.full_name("weight"))
+            x = convolve(x, kernel, self.stride, padding, transformed)
         return x + self.per_channel("bias", x) if self.bias else x
 
 

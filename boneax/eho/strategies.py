@@ -70,7 +70,7 @@ def _adapt(kind: Callable[..., Any], **settings: Any) -> Variant:
                 defaults = strategy.default_params
         except (AssertionError, TypeError) as error:
             raise ValueError(
-                f"evosax refused a herd of {size} ({error}): "
+                f"evosax refused a herd of {size} ({str(error).rstrip('.')}): "
                 "change the herd, or give from_evosax a functools.partial with the missing arguments."
             ) from error
         return strategy, defaults.replace(**settings)

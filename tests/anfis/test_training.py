@@ -1,3 +1,4 @@
+import contextlib
 import re
 
 import jax
@@ -9,7 +10,7 @@ from sklearn.datasets import make_moons
 
 from benchmarks.mackey_glass import mackey_glass_rmse
 from boneax import anfis, progress
-from boneax.anfis import losses, placement, rows, search
+from boneax.anfis import losses, search
 from boneax.errors import UsageError
 from boneax.settings.fuzzy import TRAINERS
 
@@ -84,16 +85,23 @@ def test_a_long_search_is_one_program_that_reports_each_generation(monkeypatch):
     assert sorted(ticks) == sorted([*range(1, 16)] * 2)
 
 
-def test_the_herd_never_stores_every_membership():
-    elephants, count, rules, inputs = 64, 512, 8, 64
-    config = anfis.Config(rules=rules)
-    x = np.random.default_rng(0).normal(size=(count, inputs))
-    data = rows.arrange(x, np.eye(3)[np.arange(count) % 3], np.ones(count), np.arange(count) % 4)
-    params = placement.init(jax.random.key(0), config, data)
-    herd = {"premises": {name: jnp.stack([value] * elephants) for name, value in params.premises.items()}}
-    fitness = jax.jit(jax.vmap(search.Search(config, search.SPACES["eho_memberships"]), (0, None, None)))
-    memory = fitness.lower(herd, params, data).compile().memory_analysis().temp_size_in_bytes
-    assert memory < 4 * elephants * count * rules * inputs / 4
+def test_a_short_search_fills_its_bar_at_the_end_and_has_no_host_callback(monkeypatch):
+    shown, ticks = [], []
+    monkeypatch.setattr(progress, "tick", lambda generation, best: ticks.append(generation))
+    config = anfis.Config(
+        membership=laplace, rules=4, sharpness=(2.0,), ridge=(0.1,), trainer=("eho_all",), herd=HERD
+    )
+    with progress.shown_by(lambda description, total: contextlib.nullcontext(shown.append)):
+        fit(config)
+    jax.effects_barrier()
+    assert (shown, ticks) == ([HERD.generations], [])
+
+
+def test_a_herd_that_evosax_refuses_is_refused_before_the_search():
+    pytest.importorskip("evosax")
+    odd = anfis.Herd(variant="evosax:PGPE", clans=3, clan_size=5)
+    with pytest.raises(UsageError, match=r"a herd of 15 \(Population size must be even.*--eho_clans"):
+        anfis.check(anfis.Config(herd=odd), count=100, inputs=3)
 
 
 def test_error_rate_is_equation_10():

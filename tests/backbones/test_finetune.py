@@ -54,7 +54,15 @@ def losses(tuned, images, labels):
 def one_step(backbone, images, labels, mask, weights=(1, 1, 1), augment=None, number=0):
     batch = finetune.Batch(images, labels.astype(np.int32), np.float32(mask))
     return finetune.step(
-        backbone, finetune.start(KEY, backbone, 3), batch, 1e-2, np.float32(weights), KEY, number, augment
+        backbone,
+        finetune.start(KEY, backbone, 3),
+        batch,
+        1e-2,
+        np.float32(weights),
+        KEY,
+        number,
+        augment,
+        dtype=np.float32,
     )
 
 
