@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from boneax import systems
+from boneax.report.rendering import photograph
 from boneax.systems.explanation import Explanation, with_verdict
 from boneax.viewer import pictures
 from boneax.viewer.bench import Bench
@@ -50,16 +51,15 @@ def about_case(desk: Desk, number: int, case: Case) -> Json:
     """Until HRD has a verdict, the image alone: a path or a label would give the answer away."""
     bench = desk.bench(number)
     verdict = desk.reading(number).verdict(case) if bench.model.recipe.fuses else None
-    original = {"name": "original", "url": pictures.shown(case.image)}
+    original = {"name": "original", "url": pictures.original(case.image)}
     if bench.model.recipe.fuses and verdict is None:
         return {"blind": True, "pictures": [original]}
     found = bench.explain(case)
     stages = [
-        {"name": name, "url": pictures.shown(picture)} for name, picture in list(found.pictures.items())[1:]
+        {"name": name, "url": photograph(picture)} for name, picture in list(found.pictures.items())[1:]
     ]
     heat_maps = [
-        {"name": name, "url": pictures.shown(picture), "heat": True}
-        for name, picture in found.heat_maps.items()
+        {"name": name, "url": photograph(picture), "heat": True} for name, picture in found.heat_maps.items()
     ]
     return {
         "blind": False,
@@ -101,7 +101,6 @@ def _methods(found: Explanation) -> list[Json]:
     return [
         {
             "name": name,
-            "url": pictures.shown(method.picture),
             "features": list(method.names),
             "values": _numbers(method.values),
             "ranges": _numbers(method.ranges),

@@ -1,22 +1,19 @@
 """Pixels for the page, as data: URLs. No file's own bytes or metadata are ever sent."""
 
-import numpy as np
 from PIL import Image
 
 from boneax.data import images
 from boneax.report.rendering import photograph
+from boneax.systems.explanation import SIDE
 
-_SIDE = 1280
+_LONGEST_SIDE = 1280
 _THUMBNAIL_SIDE = 128
 
 
-def shown(picture: np.ndarray | Image.Image, side: int = _SIDE) -> str:
-    image = Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture
-    if max(image.size) > side:
-        size = [max(1, length * side // max(image.size)) for length in image.size]
-        image = image.resize((size[0], size[1]), Image.Resampling.BILINEAR, reducing_gap=1.0)
-    return photograph(np.asarray(image))
+def original(image: Image.Image) -> str:
+    """Finer than an explanation's pictures where the file allows, for a reader has to judge it."""
+    return photograph(images.fitted(image, min(max(SIDE, *image.size), _LONGEST_SIDE)))
 
 
 def thumbnail(source: images.Source) -> str:
-    return shown(images.opened(source), _THUMBNAIL_SIDE)
+    return photograph(images.fitted(images.opened(source), _THUMBNAIL_SIDE))

@@ -32,25 +32,28 @@ export async function showCase(request) {
     );
     if (wanted !== asked) continue;
     wanted = null;
-    byId("case").replaceChildren(...parts().filter(Boolean));
+    byId("case").replaceChildren(...parts());
     byId("case").ariaBusy = "false";
   }
   asking = false;
 }
 
-function cards(answer, { model, title, actions }) {
-  const picture = pictureCard(answer, answer.name ?? title, model);
+function cards(answer, { model, nameless, actions }) {
+  const picture = pictureCard(answer, answer.name ?? nameless, model);
   if (answer.blind) return [picture, element("div.side", {}, verdictCard(answer, model, actions))];
   const side = [
     warnings(answer, model),
     answer.reader?.fused && fusedCard(answer, model),
     resultCard(answer, model),
     answer.reader && verdictCard(answer, model, actions),
-  ];
-  return [
-    picture,
-    element("div.side", {}, side),
     answer.methods.length > 0 && methodsCard(answer, model),
     answer.rules.length > 0 && rulesCard(answer),
   ];
+  return [picture, element("div.side", {}, side)];
 }
+
+// A feature method is both a view and a tab: choosing either chooses the other.
+byId("case").onclick = ({ target }) => {
+  const value = target.closest("button[value]")?.value;
+  if (value) byId("case").querySelector(`button[value="${CSS.escape(value)}"][aria-pressed=false]`)?.click();
+};

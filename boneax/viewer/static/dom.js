@@ -29,13 +29,13 @@ export function percent(share) {
 export const track = (share, selector = "div") =>
   element("div.track", {}, element(selector, { style: { width: `${100 * share}%` } }));
 
-/** Buttons of which one is pressed. `chosen(number)` is called at once, and with each press. */
-export function choice(selector, labels, first, chosen) {
+/** Buttons of which one is pressed. `shown(number)` is called at once, and with each press. */
+export function choice(selector, options, first, shown) {
   const choose = (number) => {
     buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === number));
-    chosen(number);
+    shown(number);
   };
-  const buttons = labels.map((label, number) => element("button", { onclick: () => choose(number) }, label));
+  const buttons = options.map(({ value, label }, number) => element("button", { value, onclick: () => choose(number) }, label));
   choose(first);
   return element(selector, {}, buttons);
 }

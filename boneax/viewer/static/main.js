@@ -49,13 +49,14 @@ function drawWorkspace(model, source) {
   byId("next").disabled = source.position === source.length - 1;
   drawStrip(source, goTo);
   const [modelNumber, image] = [chosen, source.at(source.position)];
-  const title = image.name ?? `Image ${image + 1}`;
+  const nameless = `Image ${source.position + 1}`;
+  const title = image.name ?? nameless;
   const actions = {
     give: (verdict) => give(modelNumber, image, title, verdict),
     nextUnread: source !== dropped && (() => nextUnread(modelNumber, image)),
     exportAddress: api.exportAddress(modelNumber, source === dropped),
   };
-  showCase({ model, modelNumber, image, title, actions }).then(thumbnails);
+  showCase({ model, modelNumber, image, title, nameless, actions }).then(thumbnails);
 }
 
 async function give(modelNumber, image, title, verdict) {

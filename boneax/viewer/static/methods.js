@@ -1,5 +1,5 @@
-// The fracture paper's window: one feature method, its picture, its features and its class.
-import { capitalised, choice, dot, element, muted, tint } from "./dom.js";
+// The fracture paper's window: one feature method, its features and its class.
+import { capitalised, card, choice, dot, element, muted, tint } from "./dom.js";
 import { classified } from "./result.js";
 
 let preferred = null; // the method last chosen, kept from image to image
@@ -33,26 +33,22 @@ function details(method, model) {
   );
   const alone = method.probabilities
     ? [element("h3", {}, "From this method alone"), classified(method, model)]
-    : muted("This model has no classifier for one method alone: train it with --group_classifiers.");
+    : [muted("This model has no classifier for one method alone: train it with --group_classifiers.")];
   const legend = model.classes.map((name, number) => element("span", {}, dot(number), ` ${name}`));
   return [
-    element("div", {}, element("img", { src: method.url, alt: `The image after the ${method.name} method` }), alone),
-    element(
-      "div",
-      {},
-      element("div.row.legend", {}, legend, element("span", {}, element("b", {}, "|"), " this image")),
-      element("table.features", {}, element("tbody", {}, rows)),
-      muted("Each class in training: its whole range, its middle half and its median."),
-    ),
+    element("table.features", {}, element("tbody", {}, rows)),
+    element("div.row.legend.muted", {}, element("span", {}, "This image (upright bar) on each training range and quartiles."), legend),
+    ...alone.flat(),
   ];
 }
 
 export function methodsCard({ methods }, model) {
   const body = element("div.method");
   const first = Math.max(0, methods.findIndex(({ name }) => name === preferred));
-  const tabs = choice("div.segments", methods.map(({ name }) => capitalised(name)), first, (number) => {
+  const options = methods.map(({ name }) => ({ value: name, label: capitalised(name) }));
+  const tabs = choice("div.segments", options, first, (number) => {
     preferred = methods[number].name;
     body.replaceChildren(...details(methods[number], model));
   });
-  return element("section.card.wide", { id: "methods" }, element("div.row.spread", {}, element("h3", {}, "Feature method"), tabs), body);
+  return Object.assign(card("Feature method", tabs, body), { id: "methods" });
 }

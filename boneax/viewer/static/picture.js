@@ -5,7 +5,7 @@ let preferred = null; // the view last chosen, kept from image to image
 
 const titleOf = ({ name, heat }) => (heat ? `Evidence · ${name}` : capitalised(name));
 const figure = (view) =>
-  element("figure", {}, element("img", { src: view.url, alt: titleOf(view) }), element("figcaption", {}, titleOf(view)));
+  element("figure", {}, element("figcaption", {}, titleOf(view)), element("img", { src: view.url, alt: titleOf(view) }));
 
 export function pictureCard(answer, title, model) {
   const views = answer.pictures;
@@ -15,16 +15,14 @@ export function pictureCard(answer, title, model) {
     note.hidden = !views[number].heat;
     note.textContent = `Warm colours mark the evidence for ${model.classes[answer.predicted]} (Grad-CAM): where the model looked, not the outline of a lesion.`;
   };
-  const kept = views.findIndex((view) => titleOf(view) === preferred);
+  const kept = views.findIndex(({ name }) => name === preferred);
   const first = kept >= 0 ? kept : views.findLastIndex((view, number) => view.heat || number <= 1);
-  const labels = views.map((view) => [element("img", { src: view.url, alt: "" }), titleOf(view)]);
-  const buttons = choice("div.row.views", labels, first, show);
-  [...buttons.children].forEach((button, number) =>
-    button.addEventListener("click", () => (preferred = titleOf(views[number]))),
-  );
+  const options = views.map((view) => ({ value: view.name, label: [element("img", { src: view.url, alt: "" }), titleOf(view)] }));
+  const buttons = choice("div.row.views", options, first, show);
+  buttons.onclick = () => (preferred = buttons.querySelector("[aria-pressed=true]").value);
   const label = answer.label && element("span.chip", {}, `Label: ${answer.label}`);
   const heading = element("div.row.spread", {}, element("h2.name", {}, title), label);
-  return element("section.card", {}, heading, film, views.length > 1 && buttons, note);
+  return element("section.card.picture", {}, heading, film, views.length > 1 && buttons, note);
 }
 
 export function nextView() {

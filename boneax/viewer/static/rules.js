@@ -3,16 +3,23 @@ import { card, element, muted, percent, track } from "./dom.js";
 
 const SHOWN = 3;
 
+const keyed = (text) => text.split(/\b(IF|AND)\b/).map((part, place) => (place % 2 ? element("b", {}, part) : part));
+
 function rule({ number, strength, sentence, tiles }) {
   const heading = element("div.row.spread", {}, element("b", {}, `Rule ${number}`), element("span.number", {}, percent(strength)));
-  const words = sentence.split(/\b(IF|AND|THEN)\b/).map((part, place) => (place % 2 ? element("b", {}, part) : part));
+  const [condition, ...formulas] = sentence.split(" THEN ");
   const alt = `A training tile typical of rule ${number}`;
   return element(
     "li",
     {},
     element("div", {}, heading, track(strength)),
-    element("p.sentence", {}, words),
     element("div.row.tiles", {}, tiles.map((src) => element("img", { src, alt, title: alt }))),
+    element(
+      "details.sentence",
+      {},
+      element("summary", {}, keyed(condition), " ", element("b", {}, "THEN…")),
+      formulas.join(" THEN ").split("; ").map((formula) => element("p", {}, formula)),
+    ),
   );
 }
 
@@ -23,12 +30,11 @@ export function rulesCard({ rules }) {
     "Rules that fired",
     muted(
       rules.some(({ tiles }) => tiles.length)
-        ? "Strongest first, each beside the training tiles most typical of it."
+        ? "Strongest first, with their most typical training tiles."
         : "Strongest first. The run's training tiles are not at hand, so none are shown.",
     ),
     list(rules.slice(0, SHOWN)),
     weaker.length > 0 && element("details", {}, element("summary", {}, `Weaker rules: ${weaker.length}`), list(weaker)),
   );
-  made.classList.add("wide");
   return Object.assign(made, { id: "rules" });
 }

@@ -1,14 +1,14 @@
 // What the page shows while there is no image to show.
-import { element, muted } from "./dom.js";
+import { capitalised, element, muted } from "./dom.js";
 
 export const systemName = ({ system }) => (system === "fracture" ? "Fracture" : system.toUpperCase());
 
 export function demoOffer(models, choose) {
   const offer = (model, number) =>
-    element("button.card", { onclick: () => choose(number) }, element("b", {}, systemName(model)), model.summary);
+    element("button.card", { onclick: () => choose(number) }, element("b", {}, systemName(model)), capitalised(model.summary.replace(/^[^:]*: /, "")));
   return [
     element("h2", {}, "Try a demo"),
-    muted("Each trains a small model on generated images. For a model of your own, start the viewer with --model."),
+    muted("Each trains a small version of the system on generated images. For a model of your own, start the viewer with --model."),
     element("div.demos", {}, models.map(offer)),
   ];
 }
