@@ -6,6 +6,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from boneax.cli.main import main
 from boneax.settings.viewer import Viewer
 from boneax.viewer import server
 from boneax.viewer.desk import Desk
@@ -18,6 +19,20 @@ def stored():
     """Each system's model file, in the newest format."""
     runs = sorted(STORED.glob("format*"))
     return {run.name.partition("-")[2]: run / "model.safetensors" for run in runs}
+
+
+@pytest.fixture(scope="session")
+def train(tmp_path_factory):
+    """Run a training command, and give its model file."""
+
+    def run(*arguments):
+        out = tmp_path_factory.mktemp("run")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("boneax.configure", lambda **_: None)
+            assert main([*arguments, "--split=holdout", "--noablations", f"--out={out}"]) == 0
+        return out / "model.safetensors"
+
+    return run
 
 
 @pytest.fixture(scope="session")

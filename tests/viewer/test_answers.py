@@ -5,11 +5,10 @@ import sys
 import numpy as np
 import pytest
 
-from boneax.cli.main import main
 from boneax.errors import UsageError
 
 
-@pytest.mark.parametrize("system", ["boic", "dtbv", "fracture"])
+@pytest.mark.parametrize("system", ["boic", "dtbv"])
 def test_the_answer_is_that_of_predict_whether_stepped_to_or_dropped(viewer, stored, images, system):
     client = viewer(system, data=images[0].parent)
     (model,) = client.get("/api/models").json()["models"]
@@ -52,18 +51,15 @@ def test_a_name_need_not_be_unicode(viewer, images, tmp_path):
     assert ".png,normal" in client.get("/api/models/0/verdicts.csv").text
 
 
-def test_tables_of_features_are_refused(viewer, tmp_path):
+def test_tables_of_features_are_refused(viewer, train, tmp_path):
     table, random = tmp_path / "features.csv", np.random.default_rng(0)
     rows = [f"{random.normal(row % 2):.3f},{random.normal():.3f},{'ab'[row % 2]}" for row in range(40)]
     table.write_text("\n".join(["width,depth,label", *rows]))
     with pytest.raises(UsageError, match="is a table of features"):
         viewer("dtbv", data=table)
-    quick = ("--classifier=tree", "--reduce=none", "--split=holdout", "--noablations")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("boneax.configure", lambda **_: None)
-        assert main(["dtbv", f"--data={table}", f"--out={tmp_path / 'run'}", *quick]) == 0
+    model = train("dtbv", f"--data={table}", "--classifier=tree", "--reduce=none")
     with pytest.raises(UsageError, match="was trained on a table of features"):
-        viewer(tmp_path / "run/model.safetensors")
+        viewer(model)
 
 
 def test_a_demo_is_trained_once_and_only_when_chosen(viewer, stored):

@@ -25,6 +25,12 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
+@pytest.fixture(scope="module")
+def fracture(train):
+    small = ("--features=gradient,edge", "--measure_size=32", "--classifier=tree")
+    return train("fracture", "--data=demo-radiographs", *small)
+
+
 @pytest.fixture
 def visit(browser, viewer):
     """Open a viewer's page. Afterwards no script has failed, and nothing was asked of another address."""
@@ -44,8 +50,8 @@ def visit(browser, viewer):
     assert not faults
 
 
-def test_stepping_choosing_a_model_and_a_feature_method(visit, folder):
-    page = visit("boic", "fracture", data=folder)
+def test_stepping_choosing_a_model_and_a_feature_method(visit, fracture, folder):
+    page = visit("boic", fracture, data=folder)
     name = page.locator(f"{SHOWN} .name")
     expect(name).to_have_text("fractured/synthetic0.png")
     expect(page.locator("#rules li").first).to_contain_text("THEN")
@@ -168,8 +174,10 @@ def test_forty_thousand_images_make_a_small_page(visit, images, tmp_path):
     assert page.locator("*").count() < 300
 
 
-def test_the_demo_is_offered_and_an_image_unlike_its_models_is_marked(visit):
-    page = visit()
-    page.get_by_role("button", name="BOIC").click()
-    # The stored model knows grey bars, and the demo's tiles are pink.
+def test_the_demos_are_offered_and_an_unfamiliar_image_is_marked(visit, fracture):
+    page = visit(train_demo=lambda system: fracture)
+    page.get_by_role("button", name="Fracture").click()
+    expect(page.locator(f"{SHOWN} #synthetic")).to_be_visible()
+    expect(page.locator("#unfamiliar")).to_have_count(0)
+    page.locator("#files").set_input_files(data.load("demo").paths[0])
     expect(page.locator(f"{SHOWN} #unfamiliar")).to_be_visible()
