@@ -43,6 +43,8 @@ def parse(typed: Sequence[str]) -> argparse.Namespace:
     arguments = parser.parse_args(typed)
     if unknown := set(arguments.suites) - {*SUITES, FOR_A_GPU}:
         parser.error(f"there is no suite {unknown.pop()}: choose from {', '.join(SUITES)}, {FOR_A_GPU}")
+    if arguments.rounds < 1:
+        parser.error("a steady time needs --rounds=1 or more")
     return arguments
 
 

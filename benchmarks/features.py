@@ -82,8 +82,10 @@ def cases(options: Options) -> Cases:
         (name, 299 if name == "inception_v3" else 224) for name in backbones.NAMES if name != "mixnet_tiny"
     ]
     others = [("efficientnet_b0", 448), ("mixnet_s", 160), ("resnet50", 350)]
+    # ONNX can't pool a VGG's map up to 7×7.
+    tiny = [(name, side if name.startswith("vgg") else 84) for name, side in usual]
     found = {}
-    for name, side in [(name, 84) for name, _ in usual] if options.tiny else usual + others:
+    for name, side in tiny if options.tiny else usual + others:
         count = (
             2 if options.tiny else 32 if name.startswith(("mixnet", "efficientnet")) and side < 300 else 16
         )

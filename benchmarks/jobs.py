@@ -147,7 +147,8 @@ def job(system: str, options: Options) -> Case:
         if system == "boic"
         else {}
     )
-    return Case(f"job on {samples.described(table)}", 1, contenders, 3, standard_errors, described)
+    unit, gap = f"job on {samples.described(table)}", "differs by {:.1f} standard errors"
+    return Case(unit, 1, contenders, 3, standard_errors, described, difference_in_words=gap)
 
 
 def cases(options: Options) -> Cases:

@@ -43,7 +43,7 @@ def _cells(timing: Timing, unit: str) -> list[str]:
         ", ".join(f"{ratio:.2f}×" for ratio in timing.times_as_long_as.values()),
         shown(timing.peak_bytes, "{:,.0f}", 1e-6),
         shown(timing.share_of_product_rate, "{:.0%}"),
-        "; ".join(filter(None, [timing.answer, shown(timing.difference, "differs by {:.1e}")])),
+        timing.answer,
     ]
 
 

@@ -75,6 +75,7 @@ class Case:
     """Floating-point operations in a unit."""
     curve: tuple[str, str, int] | None = None
     """The curve's title, its axis, and this case's place on it."""
+    difference_in_words: str = "differs by {:.1e}"
 
 
 Cases = dict[str, Callable[[], Case]]
@@ -135,8 +136,10 @@ def _first_calls(case: Case, options: Options, result: Result, cleanup: ExitStac
         timing.answer = case.describe(answers[-1]) if case.describe else ""
         if case.tolerance is not None and len(answers) > 1:
             timing.difference = case.difference(answers[0], answers[-1])
+            gap = case.difference_in_words.format(timing.difference)
+            timing.answer = f"{timing.answer}; {gap}".removeprefix("; ")
             if not timing.difference <= case.tolerance:
-                result.failed += f"{name} differs by {timing.difference:.1e}, past {case.tolerance:g}. "
+                result.failed += f"{name} {gap}, past {case.tolerance:g}. "
     return present
 
 

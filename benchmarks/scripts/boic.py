@@ -12,7 +12,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.scripts import anfis, gabor, network
-from benchmarks.scripts.job import calibrator, finish, read, start
+from benchmarks.scripts.job import calibrated, calibrator, finish, read, start
 
 
 def features(job: Namespace, model: torch.nn.Module, images: np.ndarray) -> np.ndarray:
@@ -39,7 +39,8 @@ def holdout(job: Namespace, images: np.ndarray, fold: dict) -> tuple[np.ndarray,
     )
     calibration = calibrator(scores[unseen], job.labels[unseen])
     torch.save([model.state_dict(), scaler, pca, rules, calibration], job.out / f"model-{len(train)}.pt")
-    return calibration.predict(scores[fold["test"]]), calibration.predict_proba(scores[fold["test"]])
+    probabilities = calibrated(calibration, scores[fold["test"]])
+    return probabilities.argmax(axis=1), probabilities
 
 
 def main() -> None:

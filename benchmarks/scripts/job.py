@@ -7,8 +7,9 @@ from typing import Any
 
 import cv2
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
 from sklearn import metrics
-from sklearn.linear_model import LogisticRegression
 
 
 def start() -> argparse.Namespace:
@@ -37,8 +38,19 @@ def read(path: str, side: int, *, pad: bool = False) -> np.ndarray:
     return square
 
 
-def calibrator(scores: np.ndarray, labels: np.ndarray) -> LogisticRegression:
-    return LogisticRegression(C=10).fit(scores, labels)
+def calibrator(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Platt's scaling for any number of classes: a positive scale, then an offset for each."""
+
+    def loss(parameters: np.ndarray) -> float:
+        surprise = -np.log(calibrated(parameters, scores)[np.arange(len(labels)), labels] + 1e-12)
+        return surprise.sum() + parameters[1:] @ parameters[1:] / 2
+
+    classes = scores.shape[1]
+    return minimize(loss, np.r_[1, np.zeros(classes)], bounds=[(1e-3, 100), *[(None, None)] * classes]).x
+
+
+def calibrated(parameters: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    return softmax(parameters[0] * scores + parameters[1:], axis=1)
 
 
 def _scores(labels: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.svm import SVC
 
-from benchmarks.scripts.job import calibrator, finish
+from benchmarks.scripts.job import calibrated, calibrator, finish
 
 Ranking = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -20,12 +20,12 @@ class Model(NamedTuple):
     scaler: Any
     columns: np.ndarray
     machine: SVC
-    calibration: Any
+    calibration: np.ndarray
     threshold: float
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         scores = self.machine.decision_function(self.scaler.transform(x)[:, self.columns])
-        probabilities = self.calibration.predict_proba(scores[:, None])
+        probabilities = calibrated(self.calibration, np.c_[-scores, scores])
         return (probabilities[:, 1] >= self.threshold).astype(int), probabilities
 
 
@@ -51,10 +51,10 @@ def fit(job: Namespace, x: np.ndarray, fold: dict, scaler: Any, rank: Ranking | 
             )
 
     aucs = [roc_auc_score(y, scores) for scores in held_out]
-    (k, gamma, cost), scores = grid[np.argmax(aucs)], held_out[np.argmax(aucs)][:, None]
+    (k, gamma, cost), scores = grid[np.argmax(aucs)], np.outer(held_out[np.argmax(aucs)], [-1, 1])
     columns, calibration, threshold = order(np.ones(len(y), bool))[:k], calibrator(scores, y), 0.5
     if min(y.mean(), 1 - y.mean()) < 0.45:
-        false_alarms, sensitivities, cuts = roc_curve(y, calibration.predict_proba(scores)[:, 1])
+        false_alarms, sensitivities, cuts = roc_curve(y, calibrated(calibration, scores)[:, 1])
         threshold = cuts[np.argmax(sensitivities - false_alarms)]
     return Model(max(aucs), scaler, columns, _machine(x[:, columns], y, cost, gamma), calibration, threshold)
 
