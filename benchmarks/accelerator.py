@@ -26,7 +26,7 @@ def pipeline(options: Options, name: str, side: int, count: int) -> Case:
 def cases(options: Options) -> Cases:
     tiny = options.tiny
     herds, sizes, generations = ((25, 320), (150, 5, 11), 2) if tiny else ((100, 4096), (800, 8, 32), 50)
-    side, count, batch = (32, 4, 4) if tiny else (224, 1024, 64)
+    side, count, batch = (64, 8, 8) if tiny else (224, 1024, 64)
     first, second = ("efficientnet_b0",) * 2 if tiny else ("resnet50", "efficientnet_b0")
     peers = {
         "herd": (herd.PYTORCH, herd.EVOSAX, herd.MEALPY),

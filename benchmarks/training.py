@@ -64,14 +64,14 @@ class Steppers:
         return next(model.children()), step
 
 
-def _in_a_row(step: Callable[[], Callable[[], float]], steps: int) -> Contender:
+def _in_a_row(step: Callable[[], Callable[[], float]], steps: int, compared: int) -> Contender:
     """As in training: the first step after a pause also pays for cold memory, and none waits for its loss."""
 
     def losses() -> list[float]:
         pending = [step() for _ in range(steps)]
         return [loss() for loss in pending]
 
-    return Contender(losses, lambda found: found[:3])  # later ones drift apart
+    return Contender(losses, lambda found: found[:compared])
 
 
 def steps(
@@ -80,10 +80,12 @@ def steps(
     if reduced:
         networks.require_bfloat16(options)
     both = Steppers(options, name, side, size, reduced=reduced)
+    # Losses drift apart with each step, and at once in bfloat16.
+    run = partial(_in_a_row, steps=count, compared=1 if reduced else 3)
     contenders = {
-        "boneax": lambda: _in_a_row(both.ours, count),
-        "PyTorch, stock": lambda: _in_a_row(both.theirs(channels_last=False)[1], count),
-        "PyTorch, channels-last": lambda: _in_a_row(both.theirs(channels_last=True)[1], count),
+        "boneax": lambda: run(both.ours),
+        "PyTorch, stock": lambda: run(both.theirs(channels_last=False)[1]),
+        "PyTorch, channels-last": lambda: run(both.theirs(channels_last=True)[1]),
     }
     operations = 3 * networks.operations(both.backbone, side)  # forwards, and two gradients
     return Case("image", count * size, contenders, 0.1 if reduced else 1e-2, operations=operations)
