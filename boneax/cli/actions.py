@@ -1,18 +1,22 @@
 """Each command's work and what it prints. Importing this imports JAX."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import jax
 
 import boneax
-from boneax.cli import display
+from boneax.cli import display, flags
+from boneax.configuration import cache_folder
 from boneax.errors import UsageError
+from boneax.report import explained, tables
 from boneax.report import study as study_report
-from boneax.report import tables
 from boneax.run import planning, prediction, study, summary, training
 from boneax.settings.commands import Prediction, Study, Training
+from boneax.settings.viewer import Viewer
+from boneax.systems import RECIPES
 
 MOST_NOTES = 8
 
@@ -25,6 +29,12 @@ def choose_device(device: str, *, deterministic: bool) -> None:
         raise UsageError(
             "--device=gpu, but JAX finds no GPU: install the cuda12 extra, or give --device=cpu."
         )
+
+
+def profiled(folder: str) -> AbstractContextManager:
+    return (
+        jax.profiler.trace(Path(folder).expanduser(), create_perfetto_trace=True) if folder else nullcontext()
+    )
 
 
 def _scores(metrics: Mapping[str, Any]) -> None:
@@ -40,9 +50,10 @@ def _scores(metrics: Mapping[str, Any]) -> None:
         display.table(tables.variants(variants))
 
 
-def _close(folder: Path, name: str = "report.html") -> None:
+def _close(folder: Path, *names: str) -> None:
     print(f"Ran on {summary.environment()['device']}.")
-    print(f"{'Report' if name.endswith('html') else 'Predictions'}: {folder / name}")
+    for name in names:
+        print(f"{Path(name).stem.capitalize()}: {folder / name}")
 
 
 def train(system: str, settings: Training) -> None:
@@ -59,19 +70,21 @@ def train(system: str, settings: Training) -> None:
     _scores(finished.metrics)
     notes = finished.metrics["notes"]
     display.notes(notes if len(notes) <= MOST_NOTES else [*notes[:MOST_NOTES], "the report has more."])
-    _close(finished.folder)
+    _close(finished.folder, "report.html")
 
 
 def predict(settings: Prediction) -> None:
     with display.progress_shown():
         done = prediction.predict(settings)
-    display.table(
-        tables.Table(["Predicted", "Rows"], [[name, str(count)] for name, count in done.counts.items()])
-    )
+    if done.slides:
+        display.table(done.slides)
+    if any(done.counts.values()):
+        display.table(tables.Table(["Predicted", "Rows"], [[c, str(n)] for c, n in done.counts.items()]))
     if done.metrics:
         _scores(done.metrics)
     display.notes(done.notes)
-    _close(done.folder, "report.html" if done.metrics else "predictions.csv")
+    pages = {"report.html": done.metrics, "slides.html": done.slides, explained.PAGE: settings.explain}
+    _close(done.folder, "predictions.csv", *(name for name, written in pages.items() if written))
     if done.skipped:
         raise UsageError(f"{len(done.skipped)} files could not be used: see {done.folder / 'skipped.csv'}.")
 
@@ -81,4 +94,20 @@ def compare_optimisers(settings: Study) -> None:
         done = study.run(settings)
     print(f"Median best fitness. + is significantly better than {done.metrics['reference']}, − worse.\n")
     display.table(study_report.table(done.metrics))
-    _close(done.folder)
+    _close(done.folder, "report.html")
+
+
+def _demo_model(system: str) -> Path:
+    """Trained once, and kept in the cache."""
+    preset = f"--flagfile=flags/{'' if system == 'boic' else f'{system}_'}demo.flags"
+    out = cache_folder() / "demo-runs" / boneax.__version__ / system
+    if not (out / "model.safetensors").exists():
+        quickly = [f"--out={out}", "--overwrite", "--split=holdout", "--noablations", "--noreport_images"]
+        training.train(system, flags.parse(Training(recipe=RECIPES[system]), [preset, *quickly]))
+    return out / "model.safetensors"
+
+
+def view(settings: Viewer) -> None:
+    from boneax import viewer  # the other commands need no web server
+
+    viewer.serve(settings, _demo_model, lambda url: print(f"Viewer: {url} (Ctrl-C stops it)", flush=True))

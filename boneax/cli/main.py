@@ -10,13 +10,15 @@ from boneax.cli import flags
 from boneax.configuration import restart_with_huge_pages
 from boneax.errors import UsageError
 from boneax.settings.commands import Command, Prediction, Study, Training
+from boneax.settings.viewer import Viewer
 
-COMMANDS: dict[str, tuple[str, Command]] = {
+COMMANDS: dict[str, tuple[str, Command | Viewer]] = {
     **{
         name: (getattr(systems, name).__doc__, Training(recipe=recipe))
         for name, recipe in systems.RECIPES.items()
     },
-    "predict": ("Classify new images or rows with a saved model.", Prediction()),
+    "predict": ("Classify new images, slides or rows with a saved model.", Prediction()),
+    "viewer": ("See a model's answers and their reasons, in a browser.", Viewer()),
     "eho": ("Compare optimisers on test functions.", Study()),
 }
 _HELP = {"--help", "-h", "--helpfull", "--helpshort"}
@@ -34,13 +36,16 @@ def _run(name: str, arguments: Sequence[str]) -> None:
 
     sys.path.append("")  # for module:name; last, so that the user's files hide no library
     warnings.filterwarnings("ignore", "Image size")  # Pillow's; the reader refuses such an image by name
-    actions.choose_device(settings.device, deterministic=settings.deterministic)
-    if isinstance(settings, Training):
-        actions.train(name, settings)
-    elif isinstance(settings, Prediction):
-        actions.predict(settings)
-    elif isinstance(settings, Study):
-        actions.compare_optimisers(settings)
+    actions.choose_device(settings.device, deterministic=getattr(settings, "deterministic", False))
+    with actions.profiled(getattr(settings, "profile", "")):
+        if isinstance(settings, Training):
+            actions.train(name, settings)
+        elif isinstance(settings, Prediction):
+            actions.predict(settings)
+        elif isinstance(settings, Viewer):
+            actions.view(settings)
+        elif isinstance(settings, Study):
+            actions.compare_optimisers(settings)
 
 
 def main(arguments: Sequence[str]) -> int:

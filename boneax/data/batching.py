@@ -37,7 +37,12 @@ def map_ahead(
 
 
 def batches(
-    sources: Iterable[images.Source], sizes: Sequence[int], batch_size: int, *, trim: float = 0.0, pad: bool = False
+    sources: Iterable[images.Source],
+    sizes: Sequence[int],
+    batch_size: int,
+    *,
+    trim: float = 0.0,
+    pad: bool = False,
 ) -> Iterator[list[UInt8[np.ndarray, "_batch _size _size 3"]]]:
     """For each batch, an array for each size. The last batch may be short."""
     ahead = 2 * max(batch_size, THREADS)

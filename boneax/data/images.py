@@ -56,6 +56,11 @@ def load(
     return [(_padded if pad else _square)(image, size) for size in sizes]
 
 
+def fitted(image: Image.Image, side: int) -> UInt8[np.ndarray, "height width 3"]:
+    """In its own proportions, with the longer side of this length."""
+    return np.array(_fitted(image, side).convert("RGB"))
+
+
 def looks_like_image(path: Path) -> bool:
     """By its name or its first bytes; for telling images from the documents that lie beside them."""
     if path.suffix.lower() in SUFFIXES:
@@ -105,11 +110,14 @@ def _square(image: Image.Image, size: int) -> UInt8[np.ndarray, "size size 3"]:
     return np.array(image.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=2.0).convert("RGB"))
 
 
-def _padded(image: Image.Image, size: int) -> UInt8[np.ndarray, "size size 3"]:
+def _fitted(image: Image.Image, size: int) -> Image.Image:
     width, height = (max(1, round(side * size / max(image.size))) for side in image.size)
-    square = Image.new(image.mode, (size, size))
-    fitted = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2.0)
-    square.paste(fitted, ((size - width) // 2, (size - height) // 2))
+    return image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2.0)
+
+
+def _padded(image: Image.Image, size: int) -> UInt8[np.ndarray, "size size 3"]:
+    square, inside = Image.new(image.mode, (size, size)), _fitted(image, size)
+    square.paste(inside, ((size - inside.width) // 2, (size - inside.height) // 2))
     return np.array(square.convert("RGB"))
 
 

@@ -7,7 +7,6 @@ nearest of its own class. On a line all of that follows from sorting. The work i
 than XLA on a CPU, and compiles nothing for each fold's number of rows.
 """
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -15,6 +14,7 @@ import numpy as np
 from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
 from scipy.special import digamma
 
+from boneax.data.batching import THREADS
 from boneax.errors import UsageError
 
 _BLOCK = 2**16  # Values that a thread handles at once: they stay in its cache.
@@ -58,7 +58,7 @@ def scores(
         information = ceiling - psi[_rows_nearer(positions, sizes, ks)].mean(axis=1)
         return np.where(np.ptp(values, axis=1) > 0, np.maximum(information, 0), 0)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(THREADS, 8)) as pool:
         return np.concatenate(list(pool.map(score_block, range(0, table.shape[1], step))))
 
 

@@ -59,3 +59,10 @@ def normal_scores(
         return (np.interp(x, quantiles, _SHARES) + np.interp(-x, -quantiles[::-1], _SHARES[::-1])) / 2
 
     return ndtri(np.column_stack(list(map(share, features.T, params["quantiles"].T))))
+
+
+def robust_deviation(params: Mapping[str, Any]) -> Float[np.ndarray, " columns"]:
+    """The units of a feature for each unit of its normal score, between the quartiles. Infinite if none."""
+    lower, upper = len(_SHARES) // 4, -1 - len(_SHARES) // 4
+    width = params["quantiles"][upper] - params["quantiles"][lower]
+    return np.where(width > 0, width, np.inf) / (ndtri(_SHARES[upper]) - ndtri(_SHARES[lower]))

@@ -10,7 +10,6 @@ so that one grid of C and γ suits any number of features. γ = 2 is scikit-lear
 
 import itertools
 import math
-import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +26,7 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 
 from boneax import progress
+from boneax.data.batching import THREADS
 from boneax.errors import UsageError
 from boneax.learners import calibration
 
@@ -191,7 +191,7 @@ def _trials(
     )
     grams = [jnp.zeros((len(labels), len(labels)), jnp.float32)] * len(tables)
     with (
-        ThreadPoolExecutor(min(os.cpu_count() or 1, 5)) as pool,
+        ThreadPoolExecutor(min(THREADS, 5)) as pool,
         progress.task("Tuning the SVM", len(widths) * len(gammas)) as advance,
     ):
         for start, width in zip([0, *widths], widths, strict=False):

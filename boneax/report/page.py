@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from boneax.anfis import RuleBase
 from boneax.evaluation.metrics import Scored
 from boneax.report import figures, rendering
+from boneax.report.explained import Card
 
 MOST_GROUPS = 30
 
@@ -21,6 +22,7 @@ class Evidence(NamedTuple):
     curves: Sequence[Sequence[tuple[str, Mapping[str, Any]]]] = ()
     """For each fold, each trainer's name and curves."""
     samples: Sequence[tuple[str, Mapping[str, np.ndarray]]] = ()
+    mistakes: Sequence[Card] = ()
     rules: RuleBase | None = None
     shareable: bool = False
     """Leave out all that names a file or a patient."""

@@ -27,6 +27,11 @@ def photograph(image: np.ndarray) -> str:
     return _inline("jpeg", content.getvalue())
 
 
+def page(template: str, **context: Any) -> bytes:
+    text = _TEMPLATES.get_template(template).render(tables=tables, photograph=photograph, **context)
+    return text.encode(errors="backslashreplace")
+
+
 def files(template: str, drawn: Mapping[str, Figure], **context: Any) -> dict[str, bytes]:
     vectors = {
         (name, kind): figures.rendered(figure, kind)
@@ -34,8 +39,5 @@ def files(template: str, drawn: Mapping[str, Figure], **context: Any) -> dict[st
         for kind in ("svg", "pdf")
     }
     inline = {name: _inline("svg+xml", vectors[name, "svg"]) for name in drawn}
-    page = _TEMPLATES.get_template(template).render(
-        figures=inline, tables=tables, photograph=photograph, **context
-    )
     named = {f"figures/boneax-{name}.{kind}": content for (name, kind), content in vectors.items()}
-    return named | {"report.html": page.encode(errors="backslashreplace")}
+    return named | {"report.html": page(template, figures=inline, **context)}

@@ -26,23 +26,33 @@ class Answers(NamedTuple):
     positive: int | None
 
 
-def table(
-    dataset: Dataset, classes: Sequence[str], answers: Predictions, *, simulated: bool = False
-) -> bytes:
+def _rows(dataset: Dataset, answers: Predictions, classes: Sequence[str]) -> dict[str, Sequence]:
     def named(numbers: np.ndarray) -> list[str]:
         return [classes[number] if number >= 0 else "" for number in numbers]
 
     def rounded(values: np.ndarray) -> list[float]:
         return values.astype(np.float64).round(8).tolist()
 
+    def flagged(values: np.ndarray) -> list[str]:
+        return np.where(values, "true", "false").tolist()
+
     columns: dict[str, Sequence] = {"image": dataset.names}
     columns |= {} if dataset.labels is None else {"label": dataset.labels.tolist()}
     columns["predicted"] = named(answers.predicted)
     columns |= {f"p_{name}": rounded(answers.probabilities[:, number]) for number, name in enumerate(classes)}
-    for name, values in answers.details.items():
-        header = "simulated_reader" if simulated and name == READER else name
-        columns[header] = named(values) if values.dtype.kind == "i" else rounded(values)
-    return csv_bytes(list(columns), zip(*columns.values(), strict=True))
+    written = {"i": named, "f": rounded, "b": flagged}
+    return columns | {name: written[values.dtype.kind](values) for name, values in answers.details.items()}
+
+
+def table(
+    answered: Sequence[tuple[Dataset, Predictions]], classes: Sequence[str], *, simulated: bool = False
+) -> bytes:
+    """One part's rows after another's. A column that a part lacks is empty there."""
+    parts = [_rows(dataset, answers, classes) for dataset, answers in answered]
+    names = list(dict.fromkeys(name for part in parts for name in part))
+    columns = [[cell for part in parts for cell in part.get(n, [""] * len(part["image"]))] for n in names]
+    header = ["simulated_reader" if simulated and name == READER else name for name in names]
+    return csv_bytes(header, zip(*columns, strict=True))
 
 
 def headline(scored: Scored) -> Summary:
@@ -118,4 +128,4 @@ def scores(answers: Answers, group_by: str, seed: int) -> Summary:
         "per_part": by_part(scored, dataset, classes, positive),
         "per_group": by_value(scored, dataset.columns[group_by]) if group_by in dataset.columns else {},
         "calibration": confidence.reliability(scored, positive),
-    } | (_with_the_reader(answers) if details else {})
+    } | (_with_the_reader(answers) if "networks_predicted" in details else {})

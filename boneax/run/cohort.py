@@ -11,7 +11,7 @@ from jaxtyping import Bool, Int
 from boneax import data
 from boneax.data import Dataset
 from boneax.data.survey import Finding, survey
-from boneax.data.text import listed
+from boneax.data.text import gist, listed
 from boneax.errors import UsageError
 from boneax.settings.commands import Training
 
@@ -107,8 +107,8 @@ def load(settings: Training) -> Cohort:
 
 
 def as_spelled_in(classes: Sequence[str], labels: np.ndarray) -> np.ndarray:
-    spelling = {name.casefold(): name for name in classes}
-    return np.array([spelling.get(label.casefold(), label) for label in labels.tolist()], str)
+    spelling = {gist(name): name for name in classes}
+    return np.array([spelling.get(gist(label), label) for label in labels.tolist()], str)
 
 
 def _joined(first: Dataset, second: Dataset) -> Dataset:

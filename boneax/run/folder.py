@@ -5,7 +5,7 @@ import json
 import math
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from boneax.errors import UsageError
 from boneax.settings.commands import Command
 
 _UNFINISHED = "unfinished"
-_OPTIONAL = ("metrics.json", "report.html", "variants.csv", "variants.tex", "rules.txt", "skipped.csv")
+_WRITTEN = ".written.json"
 
 
 def _digest(text: str) -> str:
@@ -103,20 +103,28 @@ class Folder:
     def remember(self, step: str, value: Any) -> None:
         write_atomically(self._work / f"{_digest(step)}.json", json.dumps(value, default=_plain).encode())
 
-    def finish(self, files: Mapping[str, bytes]) -> None:
+    def finish(self, files: Iterable[tuple[str, bytes]]) -> None:
         """Write everything aside first, so that a full disk replaces nothing."""
-        staged = self.path / ".staged"
+        staged, names = self.path / ".staged", []
         try:
-            for name, content in files.items():
+            for name, content in files:
                 write_atomically(staged / name, content)
-            for stale in (*(self.path / name for name in _OPTIONAL), *self.path.glob("figures/boneax-*")):
-                stale.unlink(missing_ok=True)
-            for name in files:
-                (self.path / name).parent.mkdir(exist_ok=True)
+                names.append(name)
+            write_atomically(staged / _WRITTEN, json.dumps(names).encode())
+            self._remove_earlier()
+            for name in (*names, _WRITTEN):
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (staged / name).replace(self.path / name)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
         self._forget()
+
+    def _remove_earlier(self) -> None:
+        """What an earlier command wrote here, and nothing of the user's."""
+        listing = self.path / _WRITTEN
+        for name in json.loads(listing.read_bytes()) if listing.exists() else ():
+            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                (self.path / name).unlink(missing_ok=True)
 
     def _forget(self) -> None:
         if (self._work / "identity").exists():

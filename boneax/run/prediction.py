@@ -1,26 +1,30 @@
 """A saved model on new images or rows."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from boneax import data
+from boneax import data, progress
 from boneax.data import Dataset
 from boneax.data.text import listed
 from boneax.errors import UsageError
 from boneax.evaluation.metrics import Scored
 from boneax.evaluation.splits import merged_groups
-from boneax.report import page
+from boneax.report import explained, page
 from boneax.report.spreadsheet import csv_bytes
-from boneax.run import answers, summary
+from boneax.report.tables import Table
+from boneax.run import answers, examples, slides, summary
 from boneax.run.answers import Answers, Summary
 from boneax.run.cohort import as_spelled_in, examine
 from boneax.run.folder import Folder, as_json
 from boneax.settings.commands import Prediction
-from boneax.systems import model_file
-from boneax.systems.model import Model, Predictions
+from boneax.slides import is_slide
+from boneax.systems import explanation, model_file
+from boneax.systems.model import UNFAMILIAR, Model, Predictions
 from boneax.systems.panel import READER
 
 
@@ -30,6 +34,7 @@ class Predicted(NamedTuple):
     skipped: list[tuple[str, str]]
     notes: list[str]
     metrics: Summary | None
+    slides: Table | None
 
 
 def _answers(model: Model, dataset: Dataset, predictions: Predictions, notes: list[str]) -> Answers:
@@ -53,14 +58,41 @@ def _answers(model: Model, dataset: Dataset, predictions: Predictions, notes: li
 
 def _caveats(model: Model, dataset: Dataset, predictions: Predictions) -> list[str]:
     has_verdicts, heard = np.any(dataset.columns.get("reader", "") != ""), READER in predictions.details
+    unfamiliar = int(np.sum(predictions.details.get(UNFAMILIAR, 0)))
     caveats = {
-        "The model was trained on synthetic tiles: it knows no real tissue.": model.synthetic,
+        f"{unfamiliar} rows are marked unfamiliar: they are unlike the training data.": unfamiliar,
+        "The model was trained on synthetic images: it knows no real ones.": model.synthetic,
         "The verdicts were not used: the model was trained without a reader.": has_verdicts and not heard,
         "The verdicts are weighed as those of the simulated reader that the model was trained with.": (
             has_verdicts and model.recipe.simulated_reader is not None
         ),
     }
     return [caveat for caveat, applies in caveats.items() if applies]
+
+
+def _usable(model: Model, given: Dataset) -> tuple[Dataset, list[tuple[str, str]]]:
+    """The rows that can be predicted, and each other one with its reason."""
+    problems = [finding.problem for finding in examine(given)]
+    dataset = given.take([not problem for problem in problems])
+    if dataset.labels is not None and set(model.classes).isdisjoint(
+        as_spelled_in(model.classes, dataset.labels)
+    ):
+        # Any subfolder's name reads as a label, a patient's too.
+        remarks = ["No label is one of the model's classes."] if len(dataset) else []
+        dataset = dataclasses.replace(dataset, labels=None).noting(*remarks)
+    return dataset, [(name, problem) for name, problem in zip(given.names, problems, strict=True) if problem]
+
+
+def _explained(model: Model, dataset: Dataset) -> Iterator[tuple[str, bytes]]:
+    labels = [""] * len(dataset) if dataset.labels is None else dataset.labels.tolist()
+
+    def each() -> Iterator[tuple[str, str, explanation.Explanation]]:
+        with progress.task("Explaining", len(dataset)) as advance:
+            for name, label, path in zip(dataset.names, labels, dataset.paths or (), strict=True):
+                yield name, label, explanation.explain(model, path)
+                advance(1)
+
+    return explained.files(each(), model.classes, summary.of_model(model))
 
 
 def predict(settings: Prediction) -> Predicted:
@@ -75,32 +107,32 @@ def predict(settings: Prediction) -> Predicted:
             f"{folder.path} holds a training run, whose scores would be lost: choose another --out."
         )
     model = model_file.load(settings.model, membership=settings.membership)
+    if settings.explain and model.columns:
+        raise UsageError("--explain draws images, and this model was trained on a table: leave it out.")
     everything = data.load(settings.data, settings.reading, need_labels=False)
-    problems = [finding.problem for finding in examine(everything)]
-    skipped = [(name, problem) for name, problem in zip(everything.names, problems, strict=True) if problem]
-    dataset = everything.take([not problem for problem in problems])
-    if dataset.labels is not None and set(model.classes).isdisjoint(
-        as_spelled_in(model.classes, dataset.labels)
-    ):
-        # Any subfolder's name reads as a label, a patient's too.
-        dataset = dataclasses.replace(dataset, labels=None).noting("No label is one of the model's classes.")
+    are_slides = np.array([is_slide(path) for path in everything.paths or ()] or [False] * len(everything))
+    whole = slides.predict(model, everything.take(are_slides), settings) if are_slides.any() else None
+    dataset, skipped = _usable(model, everything.take(~are_slides))
     predictions = model.predict(dataset)
 
-    notes, metrics = [*dataset.notes, *_caveats(model, dataset, predictions)], None
-    files = {
-        "predictions.csv": answers.table(dataset, model.classes, predictions),
-        "skipped.csv": csv_bytes(("image", "reason"), skipped),
-    }
+    notes, metrics, files = [*dataset.notes, *_caveats(model, dataset, predictions)], None, {}
     if dataset.labels is not None:
         given = _answers(model, dataset, predictions, notes)
         metrics = summary.of_model(model) | answers.scores(given, "patient", seed=0) | {"notes": notes}
         if not metrics.get("reader"):
             metrics["simulated_reader"] = None
         shareable = not settings.report_images
+        worst = [] if shareable else examples.mistakes(given.dataset, given.scored, lambda _: model)
         evidence = page.Evidence(
-            {"this model": given.scored}, shareable=shareable, private_notes=dataset.notes
+            {"this model": given.scored}, mistakes=worst, shareable=shareable, private_notes=dataset.notes
         )
         files |= page.files(metrics, evidence) | {"metrics.json": as_json(metrics)}
-    folder.finish(files)
     counts = {name: int(np.sum(predictions.predicted == number)) for number, name in enumerate(model.classes)}
-    return Predicted(folder.path, counts, skipped, notes, metrics)
+    answered = [(dataset, predictions)]
+    if whole:
+        files, skipped, notes = files | whole.files, skipped + whole.skipped, notes + whole.notes
+        answered.append((whole.covered, whole.predictions))
+    files["predictions.csv"] = answers.table(answered, model.classes)
+    files["skipped.csv"] = csv_bytes(("image", "reason"), skipped)
+    folder.finish(itertools.chain(files.items(), _explained(model, dataset) if settings.explain else ()))
+    return Predicted(folder.path, counts, skipped, notes, metrics, whole.table if whole else None)

@@ -65,5 +65,5 @@ def run(settings: Study) -> Studied:
         **summary.environment(),
     }
     written = {"metrics.json": as_json(metrics), "run.flags": text.flag_file(settings).encode()}
-    folder.finish(study.files(metrics, histories, SOLVED) | written)
+    folder.finish((study.files(metrics, histories, SOLVED) | written).items())
     return Studied(folder.path, metrics)

@@ -1,16 +1,21 @@
 """A training run, from its settings to its folder of results."""
 
 import json
+import math
 import time
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from boneax.data import Dataset, images
+from boneax.data.demo import DEMOS
 from boneax.report import page, tables
 from boneax.report.spreadsheet import csv_bytes
-from boneax.run import answers, planning, summary, trials
+from boneax.run import answers, examples, planning, summary, trials
 from boneax.run.answers import Summary
 from boneax.run.cohort import Cohort
 from boneax.run.folder import Folder, as_json
@@ -18,12 +23,12 @@ from boneax.run.trials import Trial
 from boneax.run.variants import OWN
 from boneax.settings import text
 from boneax.settings.commands import Training
-from boneax.systems import extraction, model_file
+from boneax.systems import model_file, typical
 from boneax.systems.fitting import Fitter
 from boneax.systems.model import Model, Predictions
 from boneax.systems.shelf import Shelf
 
-SAMPLES = 4
+SIZE_SAMPLE = 9
 
 
 class Finished(NamedTuple):
@@ -47,18 +52,21 @@ def train(system: str, settings: Training) -> Finished:
     scored_once = own.kind == "given" or (own.kind == "holdout" and fitter.finetunes(settings.recipe))
     rows = own.folds[0].train if scored_once else np.arange(len(dataset))
     # The model comes first: where it is the one that is scored, the first fold then shares its network.
-    model, _, chosen, *_ = fitter.fit(settings.recipe, own.seed, rows, own.groups, for_saving=True)
+    model, features, chosen, *_ = fitter.fit(settings.recipe, own.seed, rows, own.groups, for_saving=True)
+    model = _with_scale(model, trained := dataset.take(rows))
     by_variant = trials.run(fitter, plan.partitions, folder)
     named = {name: by_variant[variant] for name, variant in plan.variants.items()}
     timings = {"checking": checked - began, "fitting": time.perf_counter() - checked}
 
     metrics = summary.of_model(model) | summary.of_training(named, cohort, model.positive, settings.report_by)
     metrics |= {"model": {"rows": len(rows), "stages": model.stages, "chosen": chosen}, "timings": timings}
-    files = _files(model, cohort, named, metrics, shareable=not settings.report_images)
+    files = _files(model, fitter, cohort, named, metrics, shareable=not settings.report_images)
+    if model.recipe.classifier == "anfis" and trained.paths:
+        seen, digests = {g: table[rows] for g, table in features.items()}, [cohort.digests[r] for r in rows]
+        files[typical.FILE] = typical.listing(model, files["model.safetensors"], seen, trained.paths, digests)
     timings["total"] = time.perf_counter() - began
-    folder.finish(
-        files | {"run.flags": flags.encode(errors="surrogateescape"), "metrics.json": as_json(metrics)}
-    )
+    files |= {"run.flags": flags.encode(errors="surrogateescape"), "metrics.json": as_json(metrics)}
+    folder.finish(files.items())
     return Finished(folder.path, metrics, model)
 
 
@@ -66,7 +74,7 @@ def _with_full_paths(settings: Training) -> Training:
     """So that run.flags works from any folder."""
 
     def full(given: str) -> str:
-        is_path = given not in ("", "demo", "none") and Path(given).exists()
+        is_path = given not in ("", "none", *DEMOS) and Path(given).exists()
         return str(Path(given).absolute()) if is_path else given
 
     given = settings.as_flags()
@@ -74,11 +82,13 @@ def _with_full_paths(settings: Training) -> Training:
     return settings.with_flags(**paths, weights=map(full, given["weights"]))
 
 
-def _samples(model: Model, cohort: Cohort) -> list[tuple[str, dict[str, np.ndarray]]]:
-    """The first image of each class, at each stage."""
-    paths, firsts = cohort.dataset.paths, np.unique(cohort.labels, return_index=True)[1][:SAMPLES]
-    shown = zip(cohort.classes, firsts, strict=False)
-    return [(name, extraction.pictures(model.recipe, paths[row])) for name, row in shown] if paths else []
+def _with_scale(model: Model, trained: Dataset) -> Model:
+    """What a whole slide's tiles must match. A sample of the images tells their side."""
+    if trained.paths is None:
+        return model
+    sample = trained.paths[:: max(1, len(trained) // SIZE_SAMPLE)]
+    sides = [math.sqrt(math.prod(images.opened(path).size)) for path in sample]
+    return replace(model, tile_pixels=round(np.median(sides)), microns_per_pixel=trained.microns_per_pixel)
 
 
 def _predictions(trial: Trial, cohort: Cohort) -> bytes:
@@ -88,17 +98,27 @@ def _predictions(trial: Trial, cohort: Cohort) -> bytes:
         probabilities, predicted, {name: column[in_order] for name, column in trial.details.items()}
     )
     tested = cohort.dataset.take(trial.partition.tested[in_order])
-    return answers.table(tested, cohort.classes, found, simulated=trial.recipe.simulated_reader is not None)
+    return answers.table(
+        [(tested, found)], cohort.classes, simulated=trial.recipe.simulated_reader is not None
+    )
 
 
 def _files(
-    model: Model, cohort: Cohort, named: Mapping[str, list[Trial]], metrics: Summary, *, shareable: bool
+    model: Model,
+    fitter: Fitter,
+    cohort: Cohort,
+    named: Mapping[str, list[Trial]],
+    metrics: Summary,
+    *,
+    shareable: bool,
 ) -> dict[str, bytes]:
     first, rules = named[OWN][0], model.rule_base() if model.recipe.classifier == "anfis" else None
+    tested = cohort.dataset.take(first.partition.tested)
     evidence = page.Evidence(
         tests={name: own[0].test for name, own in named.items()},
         curves=[outcome.curves for outcome in first.outcomes],
-        samples=[] if shareable else _samples(model, cohort),
+        samples=[] if shareable else examples.samples(model, cohort),
+        mistakes=[] if shareable else examples.mistakes(tested, first.test, partial(first.model_of, fitter)),
         rules=rules,
         shareable=shareable,
         private_notes=cohort.dataset.notes,

@@ -15,6 +15,7 @@ from boneax.run.partition import Partition
 from boneax.run.variants import Variant
 from boneax.settings.recipe import Recipe
 from boneax.systems.fitting import Fitted, Fitter
+from boneax.systems.model import Model
 
 
 class Outcome(NamedTuple):
@@ -34,6 +35,16 @@ class Trial(NamedTuple):
     recipe: Recipe
     partition: Partition
     outcomes: list[Outcome]
+    models: dict[int, Model]
+    """By fold. Kept only for the first trial, and not for folds that were resumed."""
+
+    def model_of(self, fitter: Fitter, row: int) -> Model:
+        """The one that answered for this row of `test`."""
+        _, _, groups, folds, seed = self.partition
+        number = int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), row, side="right"))
+        if number not in self.models:
+            self.models[number] = fitter.fit(self.recipe, seed, folds[number].train, groups).model
+        return self.models[number]
 
     @property
     def train(self) -> Scored:
@@ -68,7 +79,7 @@ def run(
     """Variants that have a fold in common are fitted one after another, so that they share its stages."""
     jobs: dict[tuple, list[tuple[Fold, Trial]]] = {}
     trials = {
-        variant: [Trial(variant.recipe, partition, []) for partition in plan]
+        variant: [Trial(variant.recipe, partition, [], {}) for partition in plan]
         for variant, plan in plans.items()
     }
     for variant, own in trials.items():
@@ -86,6 +97,8 @@ def run(
                 )
             else:
                 fitted = fitter.fit(trial.recipe, trial.partition.seed, fold.train, trial.partition.groups)
+                if trial is queue[0][1]:
+                    trial.models[len(trial.outcomes)] = fitted.model
                 outcome = _outcome(fitted, fitter.labels, fold)
                 folder.remember(f"fold {number}", outcome)
             trial.outcomes.append(outcome)

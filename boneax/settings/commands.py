@@ -6,6 +6,7 @@ from boneax.settings.data import DataSettings
 from boneax.settings.fuzzy import Herd
 from boneax.settings.recipe import Recipe
 from boneax.settings.section import Section, setting
+from boneax.settings.slides import Slides
 from boneax.settings.stages import BACKBONES
 
 MAX_SEED = 2**31 - 1
@@ -19,6 +20,7 @@ class Command(Section):
     device: str = setting(
         "auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu")
     )
+    profile: str = setting("", "Write a JAX trace of the command into this folder, for Perfetto or XProf.")
 
 
 @dataclass(frozen=True)
@@ -70,9 +72,11 @@ class Prediction(Command):
     """Prediction"""
 
     model: str = setting("", "The model.safetensors that a run wrote.")
-    data: str = setting("", "One image, a folder of them, or anything that training takes.")
+    data: str = setting("", "One image or slide, a folder of them, or anything that training takes.")
     membership: str = setting("", "The module:name of your own membership function, if the model has one.")
-    report_images: bool = setting(True, "Show file names and patient ids in the report.")
+    explain: bool = setting(False, "Also write each image's stages, heat maps and rules, and a page of them.")
+    report_images: bool = setting(True, "Show the worst mistakes, file names and patient ids in the report.")
+    slides: Slides = Slides()
     reading: DataSettings = DataSettings()
 
 

@@ -9,8 +9,11 @@ from boneax.settings import text
 from boneax.settings.fuzzy import Anfis
 from boneax.settings.section import Section, setting
 from boneax.settings.stages import Decision, Fusion, Gabor, Median, Network, Projection, Selection, Svm
+from boneax.settings.stain import Stain
 
 FEATURES = ("backbone", "wavelet", "gradient", "edge", "component", "glcm", "statistics")
+APPEARANCE = "appearance"
+"""An image's colours before any filter: a group of features that no classifier sees."""
 CLASSIFIERS = ("anfis", "svm", "logistic", "tree", "knn", "forest", "fusion")
 
 
@@ -41,6 +44,7 @@ class Recipe(Section):
     choose: tuple[str, ...] = setting(
         (), "FLAG=a,b lets each training part choose a value by its inner folds. Repeatable.", repeatable=True
     )
+    stain: Stain = Stain()
     gabor: Gabor = Gabor()
     median: Median = Median()
     network: Network = Network()
@@ -88,7 +92,14 @@ class Recipe(Section):
             for name in (self.network.backbone if kind == "backbone" else [kind])
         ]
 
+    @property
+    def frame(self) -> dict[str, Any]:
+        """As `images.load` takes it."""
+        return {"trim": self.trim, "pad": self.framing == "pad"}
+
     def size_for(self, group: str) -> int:
+        if group == APPEARANCE:
+            return min(map(self.size_for, self.groups))
         return self.measure_size if group in FEATURES else self.network.image_size
 
     def settings_of(self, stage: str) -> dict[str, object]:
@@ -102,6 +113,11 @@ class Recipe(Section):
 
     def stages(self, *, images: bool) -> list[str]:
         """The names of the stages that run, in order. A table of features starts at scaling."""
-        first = ["trim" if self.trim else "none", "framing", self.prepare, *self.features] if images else []
+        optional = [
+            "trim" if self.trim else "none",
+            "framing",
+            "none" if self.stain.method == "none" else "stain",
+        ]
+        first = [*optional, self.prepare, *self.features] if images else []
         reduction = [] if self.fuses else ["scaling", self.reduce]
         return [name for name in (*first, *reduction, self.classifier, "decision") if name != "none"]

@@ -75,7 +75,7 @@ class Network(Section):
     augment: tuple[str, ...] = setting(
         ("mirror", "brightness", "contrast"),
         "Random changes to the images while fine-tuning.",
-        choices=("mirror", "flip", "turn", "brightness", "contrast"),
+        choices=("mirror", "flip", "transpose", "turn", "brightness", "contrast", "stain"),
     )
 
     def __post_init__(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.metrics import roc_curve
 
+from boneax.data.text import gist
 from boneax.errors import UsageError
 from boneax.settings.stages import Decision
 
@@ -22,13 +23,13 @@ def positive_class(config: Decision, classes: Sequence[str]) -> int | None:
                 f"--positive and --sensitivity need two classes, not {len(classes)}: leave them unset."
             )
         return None
-    folded = [name.casefold() for name in classes]
+    folded = [gist(name) for name in classes]
     if config.positive:
-        if config.positive.casefold() not in folded:
+        if gist(config.positive) not in folded:
             raise UsageError(
                 f"--positive={config.positive} is not a class: choose from {', '.join(classes)}."
             )
-        return folded.index(config.positive.casefold())
+        return folded.index(gist(config.positive))
     first, second = ((bool(_NORMAL.fullmatch(name)), bool(_MILDER.fullmatch(name))) for name in folded)
     return 0 if second > first else 1
 

@@ -14,20 +14,26 @@ from boneax import progress
 from boneax.backbones import Backbone
 from boneax.data.batching import batches
 from boneax.data.cache import FeatureCache
-from boneax.imaging import gabor
+from boneax.data.images import Source
+from boneax.imaging import gabor, stain
 from boneax.imaging.measures import GROUPS
 from boneax.imaging.median import median
-from boneax.settings.recipe import Recipe
+from boneax.learners.familiarity import appearance
+from boneax.settings.recipe import APPEARANCE, Recipe
 from boneax.settings.stages import Gabor
 
 COMPUTATION = 1
 """Raise this when a change to decoding, a filter or a feature changes the numbers, to retire cached ones."""
 BATCH = 16
 
+Image = UInt8[np.ndarray, "height width 3"]
 Images = UInt8[np.ndarray, "batch height width 3"]
 Measures = Mapping[str, Callable[[Images], np.ndarray]]
 Features = dict[str, Float[np.ndarray, "rows columns"]]
 """By group. A table of features is the one group "table"."""
+
+
+_stain = jax.jit(stain.normalise, static_argnums=0)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -37,54 +43,59 @@ def _gabor(config: Gabor, image: UInt8[Array, "height width 3"]) -> UInt8[Array,
     return jnp.round(gabor.enhance(filters, image, size=config.size, gain=config.gain)).astype(jnp.uint8)
 
 
+def stages(recipe: Recipe, image: Image) -> dict[str, Image]:
+    """An image, then each filter's. One at a time, so that any number of them share a compiled program."""
+    filters = {
+        recipe.stain.method: partial(_stain, recipe.stain),
+        "gabor": partial(_gabor, recipe.gabor),
+        "median": lambda image: median(image, recipe.median.size),
+    }
+    found = {"original": image}
+    for name in (recipe.stain.method, recipe.prepare):
+        if name != "none":
+            found[name] = image = np.asarray(filters[name](image))
+    return found
+
+
 def prepare(recipe: Recipe, images: Images) -> Images:
-    """One image at a time, so that any number of them share one compiled filter."""
-    if recipe.prepare == "gabor":
-        return np.stack([_gabor(recipe.gabor, image) for image in images])
-    if recipe.prepare == "median":
-        return np.stack([median(image, recipe.median.size) for image in images])
-    return images
+    return np.stack([list(stages(recipe, image).values())[-1] for image in images])
 
 
-def prepared(
-    recipe: Recipe, paths: Sequence[Path], sizes: Sequence[int], batch_size: int
-) -> Iterator[list[Images]]:
-    """Batches of framed and filtered images, an array for each size."""
-    for batch in batches(paths, sizes, batch_size, trim=recipe.trim, pad=recipe.framing == "pad"):
-        yield [prepare(recipe, images) for images in batch]
+def prepared(recipe: Recipe, sources: Sequence[Source], size: int, batch_size: int) -> Iterator[Images]:
+    """Batches of framed and filtered images."""
+    return (prepare(recipe, images) for (images,) in batches(sources, [size], batch_size, **recipe.frame))
 
 
 def measures(recipe: Recipe, backbones: Mapping[str, Backbone]) -> Measures:
     return {
         name: GROUPS[name].measure if name in GROUPS else backbones[name].features for name in recipe.groups
-    }
+    } | {APPEARANCE: appearance}
 
 
-def _stream(recipe: Recipe, measures: Measures, paths: Sequence[Path]) -> Iterator[Features]:
+def _stream(recipe: Recipe, measures: Measures, sources: Sequence[Source]) -> Iterator[Features]:
     sizes = sorted(set(map(recipe.size_for, measures)))
-    with progress.task("Features", len(paths)) as advance:
-        for batch in prepared(recipe, paths, sizes, BATCH):
+    filtered_sizes = {recipe.size_for(name) for name in measures if name != APPEARANCE}
+    with progress.task("Features", len(sources)) as advance:
+        for batch in batches(sources, sizes, BATCH, **recipe.frame):
+            framed = dict(zip(sizes, batch, strict=True))
+            filtered = {size: prepare(recipe, framed[size]) for size in filtered_sizes}
             yield {
-                name: measure(batch[sizes.index(recipe.size_for(name))]) for name, measure in measures.items()
+                name: measure((framed if name == APPEARANCE else filtered)[recipe.size_for(name)])
+                for name, measure in measures.items()
             }
             advance(len(batch[0]))
 
 
-def extract(recipe: Recipe, measures: Measures, paths: Sequence[Path]) -> Features:
-    parts = list(_stream(recipe, measures, paths))
+def extract(recipe: Recipe, measures: Measures, sources: Sequence[Source]) -> Features:
+    parts = list(_stream(recipe, measures, sources))
     return {group: np.concatenate([part[group] for part in parts]) for group in measures}
 
 
 def computation(recipe: Recipe, group: str, weights_fingerprint: str) -> str:
     """All that a group's features depend on, beside the pixels."""
-    pixels = [
-        recipe.trim,
-        recipe.framing,
-        recipe.size_for(group),
-        recipe.prepare,
-        recipe.settings_of(recipe.prepare),
-    ]
-    network = [] if group in GROUPS else [weights_fingerprint, recipe.network.depths]
+    filters = [] if group == APPEARANCE else ["stain", recipe.prepare]
+    pixels = [recipe.frame, recipe.size_for(group), [(name, recipe.settings_of(name)) for name in filters]]
+    network = [weights_fingerprint, recipe.network.depths] if weights_fingerprint else []
     return json.dumps([COMPUTATION, jax.default_backend(), group, pixels, network])
 
 
@@ -124,14 +135,3 @@ def names(recipe: Recipe, backbones: Mapping[str, Backbone]) -> list[str]:
         return GROUPS[group].names if group in GROUPS else [f"{group}_{index}" for index in range(width)]
 
     return [name for group in recipe.groups for name in of(group)]
-
-
-def pictures(recipe: Recipe, path: Path) -> dict[str, UInt8[np.ndarray, "height width *channels"]]:
-    """An image as each stage leaves it."""
-    size = min(map(recipe.size_for, recipe.groups))
-    (((original,),),) = prepared(recipe.with_flags(prepare="none"), [path], [size], 1)
-    filtered = prepare(recipe, original[None])[0]
-    measured = {group: GROUPS[group].picture(filtered) for group in recipe.groups if group in GROUPS}
-    return (
-        {"original": original} | ({} if recipe.prepare == "none" else {recipe.prepare: filtered}) | measured
-    )

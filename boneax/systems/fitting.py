@@ -16,11 +16,12 @@ from boneax.backbones import Backbone, finetune
 from boneax.data import Dataset, verdicts
 from boneax.errors import UsageError
 from boneax.evaluation.splits import inner_folds
-from boneax.learners import calibration, fusion, svm
-from boneax.settings.recipe import Recipe
+from boneax.imaging.measures import GROUPS
+from boneax.learners import calibration, familiarity, fusion, svm
+from boneax.settings.recipe import APPEARANCE, Recipe
 from boneax.systems import decision, extraction, head, panel, tuning
 from boneax.systems.extraction import Features
-from boneax.systems.model import ALL_GROUPS, Model, joined
+from boneax.systems.model import ALL_GROUPS, Model, joined, traits
 from boneax.systems.shelf import Shelf
 
 T = TypeVar("T")
@@ -51,6 +52,14 @@ def _once(memory: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) 
     if key not in memory:
         memory[key] = compute()
     return memory[key]
+
+
+def _ranges(table: head.Table, targets: head.Targets) -> np.ndarray:
+    """Each class's minimum, quartiles and maximum of each feature. NaN for a class without rows."""
+    ranges = np.full((targets.classes, table.shape[1], 5), np.nan, np.float32)
+    for label in np.unique(targets.labels):
+        ranges[label] = np.quantile(table[targets.labels == label], np.linspace(0, 1, 5), axis=0).T
+    return ranges
 
 
 def check(recipe: Recipe, seed: int, dataset: Dataset, classes: Sequence[str], shelf: Shelf | None) -> None:
@@ -142,9 +151,11 @@ class Fitter:
             ), classifier
 
         params, classifier = fit_head(ALL_GROUPS)
-        heads = {ALL_GROUPS: params}
-        if for_saving and recipe.group_classifiers and len(features) > 1 and not recipe.fuses:
-            heads |= {group: fit_head(group)[0] for group in features}
+        heads = {ALL_GROUPS: params | {"familiarity": familiarity.fit(*traits(recipe, training), inner)}}
+        if self.dataset.paths is not None and not recipe.fuses:
+            heads[ALL_GROUPS]["ranges"] = {g: _ranges(training[g], targets) for g in training if g in GROUPS}
+            if for_saving and recipe.group_classifiers and len(recipe.groups) > 1:
+                heads |= {group: fit_head(group)[0] for group in recipe.groups}
         columns = tuple(self.dataset.feature_names)
         model = Model(
             self.system, recipe, self.classes, columns, self.dataset.synthetic, extracted.backbones, heads
@@ -187,7 +198,7 @@ class Fitter:
         backbones, fingerprints = self.shelf.backbones(recipe, seed), self.shelf.fingerprints(recipe, seed)
         keys = {
             group: extraction.computation(recipe, group, fingerprints.get(group, ""))
-            for group in recipe.groups
+            for group in (*recipe.groups, APPEARANCE)
         }
         learning = list(backbones) if recipe.finetunes else []
         if new := {group: key for group, key in keys.items() if group not in learning and key not in memory}:

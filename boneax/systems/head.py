@@ -1,10 +1,13 @@
 """From features to probabilities: scale, reduce, classify."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 from sklearn.utils.class_weight import compute_sample_weight
 
 from boneax import anfis
@@ -14,6 +17,8 @@ from boneax.settings.recipe import Recipe
 Table = Float[np.ndarray, "rows columns"]
 Params = dict[str, Any]
 Curves = list[tuple[str, dict[str, Any]]]
+
+_TINY = 1e-30
 
 
 class Targets(NamedTuple):
@@ -57,11 +62,18 @@ def _ranked(params: Mapping[str, Any], features: Table) -> Table:
     return scaling.normal_scores(params["ranks"], features) if "ranks" in params else features
 
 
-def reduce(params: Mapping[str, Any], features: Table) -> Table:
-    scaled = scaling.apply(params["scaling"], _ranked(params, features))
+def _scaled(params: Mapping[str, Any], features: Table) -> Table:
+    return scaling.apply(params["scaling"], _ranked(params, features))
+
+
+def _narrowed(params: Mapping[str, Any], scaled: Any) -> Any:
     if "projection" in params:
-        return np.asarray(projection.apply(params["projection"], scaled))
+        return projection.apply(params["projection"], scaled)
     return scaled[:, params["selection"]["columns"]] if "selection" in params else scaled
+
+
+def reduce(params: Mapping[str, Any], features: Table) -> Table:
+    return np.asarray(_narrowed(params, _scaled(params, features)))
 
 
 def reduced_width(recipe: Recipe, width: int) -> int:
@@ -113,21 +125,39 @@ def log(probabilities: Table) -> Table:
     return np.log(np.maximum(probabilities, 1e-7))
 
 
+def _classified(recipe: Recipe, own: Mapping[str, Any], reduced: ArrayLike) -> Array:
+    if recipe.classifier == "anfis":
+        return fuzzy.apply(recipe.anfis, own, reduced)
+    if recipe.classifier == "svm":
+        return svm.apply(own, reduced)
+    return rivals.apply(recipe.classifier, own, reduced)
+
+
 def probabilities(
     recipe: Recipe, params: Mapping[str, Any], features: Table
 ) -> Float[np.ndarray, "rows classes"]:
-    reduced, own = reduce(params, features), params["classifier"]
-    if recipe.classifier == "anfis":
-        found = fuzzy.apply(recipe.anfis, own, reduced)
-    elif recipe.classifier == "svm":
-        found = svm.apply(own, reduced)
-    else:
-        found = rivals.apply(recipe.classifier, own, reduced)
-    return (
-        recalibrated(params["recalibration"], np.asarray(found))
-        if "recalibration" in params
-        else np.asarray(found)
-    )
+    found = np.asarray(_classified(recipe, params["classifier"], reduce(params, features)))
+    return recalibrated(params["recalibration"], found) if "recalibration" in params else found
+
+
+@partial(jax.jit, static_argnums=0)
+@partial(jax.grad, argnums=2)
+def _slope_of_log_odds(recipe: Recipe, params: Mapping[str, Any], scaled: Array, label: int) -> Array:
+    (found,) = _classified(recipe, params["classifier"], _narrowed(params, scaled))
+    # The others' sum, and not 1 − p, which is zero for a sure answer.
+    others = jnp.sum(jnp.where(jnp.arange(len(found)) == label, 0, found))
+    return jnp.log(found[label] + _TINY) - jnp.log(others + _TINY)
+
+
+def slope(recipe: Recipe, params: Mapping[str, Any], row: Table, label: int) -> Table | None:
+    """The gradient of a class's log-odds on one row of features. None for a classifier made of steps."""
+    if recipe.classifier in ("tree", "forest", "knn"):
+        return None
+    learnt = {name: params[name] for name in ("classifier", "projection", "selection") if name in params}
+    on_scaled = np.asarray(_slope_of_log_odds(recipe, learnt, _scaled(params, row), label))
+    # A normal score rises in many small pieces, so its slope is taken over the middle half of the rows.
+    spread = scaling.robust_deviation(params["ranks"]) if "ranks" in params else 1
+    return on_scaled / params["scaling"]["scale"] / spread
 
 
 def rule_base(

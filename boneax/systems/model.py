@@ -1,7 +1,8 @@
 """A trained system: all that prediction needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +11,23 @@ from jaxtyping import Float, Int
 from boneax import anfis
 from boneax.backbones import Backbone
 from boneax.data import Dataset, verdicts
+from boneax.data.images import Source
 from boneax.errors import UsageError
-from boneax.settings.recipe import Recipe
+from boneax.imaging.measures import GROUPS
+from boneax.learners import familiarity
+from boneax.settings.recipe import APPEARANCE, Recipe
 from boneax.systems import decision, extraction, head, panel
 from boneax.systems.extraction import Features
 
 ALL_GROUPS = "all"
+UNFAMILIAR = "unfamiliar"
 
 
 class Predictions(NamedTuple):
     probabilities: Float[np.ndarray, "rows classes"]
     predicted: Int[np.ndarray, " rows"]
     details: Mapping[str, np.ndarray]
-    """More about each row: of a fusion, the verdict heard and what the networks say alone."""
+    """Whether each row is unfamiliar; of a fusion, the verdict heard and what the networks say alone."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,9 @@ class Model:
     backbones: Mapping[str, Backbone] = field(repr=False)
     heads: Mapping[str, head.Params] = field(repr=False)
     """The classifier of all groups of features, and any for one group alone."""
+    tile_pixels: int | None = None
+    """The median side of the training images."""
+    microns_per_pixel: float | None = None
 
     @property
     def positive(self) -> int | None:
@@ -56,15 +64,15 @@ class Model:
         if dataset.paths is None:
             raise UsageError("The model was trained on images, not on a table of features: give it images.")
         if not self.recipe.fuses:
-            return extraction.extract(
-                self.recipe, extraction.measures(self.recipe, self.backbones), dataset.paths
-            )
-        heard, voices = (
-            verdicts.numbered(dataset, self.classes, self.positive),
-            self.heads[ALL_GROUPS]["voices"],
-        )
-        scorers = {name: panel.scorer(self.backbones[name], voices[name]) for name in self.recipe.groups}
-        return extraction.extract(self.recipe, scorers, dataset.paths) | {panel.READER: heard}
+            return self._extracted(dataset.paths)
+        heard = verdicts.numbered(dataset, self.classes, self.positive)
+        return self._extracted(dataset.paths) | {panel.READER: heard}
+
+    def _extracted(self, sources: Sequence[Source]) -> Features:
+        measures = dict(extraction.measures(self.recipe, self.backbones))
+        for name, voice in self.heads[ALL_GROUPS].get("voices", {}).items():
+            measures[name] = panel.scorer(self.backbones[name], voice)
+        return extraction.extract(self.recipe, measures, sources)
 
     def classify(self, features: Features, group: str = ALL_GROUPS) -> Predictions:
         params = self.heads[group]
@@ -72,7 +80,18 @@ class Model:
             probabilities, details = panel.apply(params, features)
         else:
             probabilities, details = head.probabilities(self.recipe, params, joined(features, group)), {}
+        if "familiarity" in params:
+            details[UNFAMILIAR] = familiarity.is_unfamiliar(
+                params["familiarity"], *traits(self.recipe, features)
+            )
         return Predictions(probabilities, decision.decide(params.get("decision", {}), probabilities), details)
+
+    def predict_images(self, sources: Sequence[Source]) -> Predictions:
+        """For files or Pillow images, with no reader's verdict."""
+        if self.columns:
+            raise UsageError("The model was trained on a table of features, not on images: give it a table.")
+        unheard = {panel.READER: np.full(len(sources), verdicts.MISSING)} if self.recipe.fuses else {}
+        return self.classify(self._extracted(sources) | unheard)
 
     def predict(self, dataset: Dataset) -> Predictions:
         if not len(dataset):
@@ -84,6 +103,20 @@ class Model:
         names = self.columns or extraction.names(self.recipe, self.backbones)
         return head.rule_base(self.recipe, self.heads[ALL_GROUPS], names, self.classes)
 
+    @cached_property
+    def short_rules(self) -> list[str]:
+        return self.rule_base().sentences(3)
+
 
 def joined(features: Features, group: str) -> head.Table:
-    return np.hstack(list(features.values())) if group == ALL_GROUPS else features[group]
+    if group != ALL_GROUPS:
+        return features[group]
+    return np.hstack([table for name, table in features.items() if name != APPEARANCE])
+
+
+def traits(recipe: Recipe, features: Features) -> tuple[head.Table, head.Table | None]:
+    """What `familiarity` judges a row by: a few features of each group, and an image's colours."""
+    if "table" in features:
+        return features["table"][:, : familiarity.MOST_COLUMNS], None
+    few = [features[g] if g in GROUPS else familiarity.sketch(features[g]) for g in recipe.groups]
+    return np.hstack(panel.sketches(recipe, features) if recipe.fuses else few), features[APPEARANCE]

@@ -45,6 +45,8 @@ def to_bytes(model: Model) -> bytes:
         "classes": model.classes,
         "columns": model.columns,
         "synthetic": model.synthetic,
+        "tile_pixels": model.tile_pixels,
+        "microns_per_pixel": model.microns_per_pixel,
         "recipe": {name: value for name, value in vars(recipe).items() if not isinstance(value, Section)},
         "stages": [{"stage": stage, "settings": recipe.settings_of(stage)} for stage in model.stages],
         "backbones": {name: backbone.description for name, backbone in model.backbones.items()},
@@ -111,4 +113,6 @@ def load(path: str | os.PathLike, *, membership: Any = None) -> Model:
         synthetic=description["synthetic"],
         backbones={name: backbones.restore(network, tree["backbones"][name]) for name, network in networks},
         heads=tree["heads"],
+        tile_pixels=description.get("tile_pixels"),
+        microns_per_pixel=description.get("microns_per_pixel"),
     )

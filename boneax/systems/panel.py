@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Float
 
 from boneax.backbones import Backbone, finetune
-from boneax.learners import fusion
-from boneax.settings.recipe import Recipe
+from boneax.learners import familiarity, fusion
+from boneax.settings.recipe import APPEARANCE, Recipe
 from boneax.systems import decision, head
 from boneax.systems.extraction import Features
 
@@ -31,16 +31,30 @@ def voice(linear: finetune.Head, dropout: float) -> dict[str, np.ndarray]:
     }
 
 
+def scores(params: Mapping[str, Any], features: head.Table) -> head.Table:
+    """`voice`'s scores, then a sketch of the features: few numbers an image, where features are thousands."""
+    return np.hstack([features @ params["weight"] + params["bias"], familiarity.sketch(features)])
+
+
 def scorer(backbone: Backbone, params: Mapping[str, Any]) -> Callable[[np.ndarray], np.ndarray]:
-    """Images → `voice`'s scores: a few numbers an image, where features would be thousands."""
-    return lambda images: np.asarray(finetune.logits(params, backbone.features(images)))
+    return lambda images: scores(params, backbone.features(images))
+
+
+def sketches(recipe: Recipe, features: Features) -> list[head.Table]:
+    return [features[name][:, -familiarity.SKETCH :] for name in recipe.groups]
+
+
+def slope(params: Mapping[str, Any], label: int) -> Float[np.ndarray, "1 features"]:
+    """Of a network's score for one class, less its mean score for all."""
+    weight = np.split(params["weight"], DROPOUT_SAMPLES + 1, axis=1)[0]
+    return (weight[:, label] - weight.mean(axis=1))[None]
 
 
 def _samples(features: Features) -> Float[np.ndarray, "samples rows networks classes"]:
     voices = [
-        scores.reshape(len(scores), DROPOUT_SAMPLES + 1, -1)
-        for name, scores in features.items()
-        if name != READER
+        table[:, : -familiarity.SKETCH].reshape(len(table), DROPOUT_SAMPLES + 1, -1)
+        for name, table in features.items()
+        if name not in (READER, APPEARANCE)
     ]
     return np.stack(voices, axis=2).swapaxes(0, 1)
 

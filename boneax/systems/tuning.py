@@ -28,9 +28,9 @@ def tune(
 
     def stream(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         decoded = extraction.prepared(
-            recipe, [paths[row] for row in rows], [config.image_size], config.batch_size
+            recipe, [paths[row] for row in rows], config.image_size, config.batch_size
         )
-        for index, (images,) in enumerate(decoded):
+        for index, images in enumerate(decoded):
             yield images, labels[rows[index * config.batch_size :][: len(images)]]
 
     def shuffled(epoch: int, first: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,17 +1,10 @@
-"""Generated tiles in the colours of H&E, for trying the commands. They show no real tissue."""
+"""Tiles in the colours of H&E: nuclei on fibres."""
 
-import hashlib
-import io
-from pathlib import Path
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, UInt8
-from PIL import Image
-
-from boneax.data import cache
-from boneax.data.dataset import Dataset, text_columns
-from boneax.data.files import write_atomically
 
 SIZE = 64
 PATIENTS = 12
@@ -34,45 +27,19 @@ _TISSUES = {
     "synthetic-non-tumor": _Tissue(nuclei=10, nucleus_radius=1.9, elongation=1.9, eosin=0.52),
     "synthetic-viable": _Tissue(nuclei=26, nucleus_radius=2.5, elongation=1.2, eosin=0.38),
 }
-_TILES = [
+ROWS = [
     (f"synthetic-patient-{patient + 1:02}", label, number)
     for patient in range(PATIENTS)
     for label in _TISSUES
     for number in range(TILES_PER_CLASS_AND_PATIENT)
 ]
+RECIPE = repr((SIZE, _TISSUES))
 
 
-def demo() -> Dataset:
-    """The tiles, as files in the cache folder; they are written if absent or damaged."""
-    names = tuple(f"{label}/{patient}-{number}.png" for patient, label, number in _TILES)
-    paths = tuple(cache.demo_folder() / name for name in names)
-    store, recipe = cache.Store(), repr((SIZE, _TISSUES))
-    if store.get("demo", [recipe]).get(recipe) != _fingerprint(paths):
-        _write_tiles(paths)
-        store.put("demo", {recipe: _fingerprint(paths)})
-    return Dataset(
-        names,
-        paths,
-        labels=np.array([label for _, label, _ in _TILES]),
-        columns=text_columns({"patient": [patient for patient, _, _ in _TILES]}),
-        synthetic=True,
-        notes=("The tiles and patients are synthetic: scores on them say nothing about real tissue.",),
-    )
-
-
-def _fingerprint(paths: tuple[Path, ...]) -> bytes:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths if path.is_file())).digest()
-
-
-def _write_tiles(paths: tuple[Path, ...]) -> None:
+def draw() -> Iterator[UInt8[np.ndarray, "size size 3"]]:
     random = np.random.default_rng(0)
-    staining = {patient: random.lognormal(0, 0.12, 2) for patient in sorted({tile[0] for tile in _TILES})}
-    for path, (patient, label, _) in zip(paths, _TILES, strict=True):
-        content = io.BytesIO()
-        Image.fromarray(_tile(random, _TISSUES[label], staining[patient])).save(
-            content, "PNG", compress_level=1
-        )
-        write_atomically(path, content.getvalue())
+    staining = {patient: random.lognormal(0, 0.12, 2) for patient in sorted({row[0] for row in ROWS})}
+    return (_tile(random, _TISSUES[label], staining[patient]) for patient, label, _ in ROWS)
 
 
 def _tile(
