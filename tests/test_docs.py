@@ -15,17 +15,12 @@ EXAMPLES = {
     page: re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL) for page in PAGES
 }
 MODULES = [path for path in sorted(ROOT.glob("boneax/**/*.py")) if ">>>" in path.read_text(encoding="utf-8")]
-OTHER_FLAGS = {
-    "flagfile",
-    "help",
-    "only",
-    "rounds",
-    "json",
-    "record",
-    "local",
-    "no",
-    "xla_cpu_prefer_vector_width",
-}
+BENCHMARK_FLAGS = re.findall(
+    r'"--(\w+)"', "".join(p.read_text("utf-8") for p in ROOT.glob("benchmarks/*.py"))
+)
+SLURM_FLAGS = ("nodes", "ntasks", "gpus", "cpus", "kill")
+OTHER_FLAGS = {"flagfile", "help", "record", "local", "no", "xla_cpu_prefer_vector_width"}
+OTHER_FLAGS |= {*BENCHMARK_FLAGS, *SLURM_FLAGS}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLES[page]], ids=lambda page: page.name)

@@ -1,34 +1,43 @@
 """Each command's work and what it prints. Importing this imports JAX."""
 
+import io
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import jax
 
 import boneax
+from boneax import devices
 from boneax.cli import display, flags
 from boneax.configuration import cache_folder
 from boneax.errors import UsageError
 from boneax.report import explained, tables
 from boneax.report import study as study_report
 from boneax.run import planning, prediction, study, summary, training
-from boneax.settings.commands import Prediction, Study, Training
+from boneax.settings.commands import Command, Job, Prediction, Study, Training
 from boneax.settings.viewer import Viewer
 from boneax.systems import RECIPES
 
 MOST_NOTES = 8
 
 
-def choose_device(device: str, *, deterministic: bool) -> None:
-    boneax.configure(deterministic=deterministic)
-    if device == "cpu":
+def choose_devices(settings: Command) -> None:
+    boneax.configure(deterministic=settings.deterministic)
+    if settings.device == "cpu":
         jax.config.update("jax_platforms", "cpu")
-    if device == "gpu" and jax.default_backend() != "gpu":
+    if isinstance(settings, Job) and settings.distributed:
+        devices.join()
+    if settings.device == "gpu" and jax.default_backend() != "gpu":
         raise UsageError(
             "--device=gpu, but JAX finds no GPU: install the cuda12 extra, or give --device=cpu."
         )
+
+
+def one_voice() -> AbstractContextManager:
+    """Of a job's processes, only the first prints its results."""
+    return nullcontext() if devices.is_first_process() else redirect_stdout(io.StringIO())
 
 
 def profiled(folder: str) -> AbstractContextManager:

@@ -10,7 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedCo
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from boneax import progress
+from boneax import devices, progress
 from boneax.report.tables import Table
 
 LOG_SECONDS = 10
@@ -18,7 +18,7 @@ LOG_SECONDS = 10
 
 @contextmanager
 def progress_shown() -> Iterator[None]:
-    console = Console(stderr=True)
+    console = Console(stderr=True, quiet=not devices.is_first_process())
     columns = (
         "{task.description:<26}",
         BarColumn(),

@@ -12,7 +12,7 @@ from boneax.errors import UsageError
 from boneax.settings.commands import Command, Prediction, Study, Training
 from boneax.settings.viewer import Viewer
 
-COMMANDS: dict[str, tuple[str, Command | Viewer]] = {
+COMMANDS: dict[str, tuple[str, Command]] = {
     **{
         name: (getattr(systems, name).__doc__, Training(recipe=recipe))
         for name, recipe in systems.RECIPES.items()
@@ -36,8 +36,8 @@ def _run(name: str, arguments: Sequence[str]) -> None:
 
     sys.path.append("")  # for module:name; last, so that the user's files hide no library
     warnings.filterwarnings("ignore", "Image size")  # Pillow's; the reader refuses such an image by name
-    actions.choose_device(settings.device, deterministic=getattr(settings, "deterministic", False))
-    with actions.profiled(getattr(settings, "profile", "")):
+    actions.choose_devices(settings)
+    with actions.profiled(settings.profile), actions.one_voice():
         if isinstance(settings, Training):
             actions.train(name, settings)
         elif isinstance(settings, Prediction):

@@ -33,7 +33,9 @@ def fit(
         return loss, np.r_[np.sum(error * scores), error.sum(axis=0) + offset / rows]
 
     # A positive scale: calibration may flatten the scores' order but never reverse it.
-    bounds = [(1e-3, None)] + [(None, None)] * classes
+    # Past two classes there are no offsets, so the best score stays the answer: fitted on a few patients,
+    # each with a mix of classes of their own, offsets can hand every row to one class.
+    bounds = [(1e-3, None)] + [(None, None) if classes == 2 else (0, 0)] * classes
     best = optimize.minimize(loss_and_gradient, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds).x
     return {"scale": np.asarray(best[0] / spread, np.float32), "offset": best[1:].astype(np.float32)}
 

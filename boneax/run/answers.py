@@ -1,6 +1,6 @@
 """A model's answers for some rows: predictions.csv, and the part of metrics.json that scores them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,7 +40,7 @@ def _rows(dataset: Dataset, answers: Predictions, classes: Sequence[str]) -> dic
     columns |= {} if dataset.labels is None else {"label": dataset.labels.tolist()}
     columns["predicted"] = named(answers.predicted)
     columns |= {f"p_{name}": rounded(answers.probabilities[:, number]) for number, name in enumerate(classes)}
-    written = {"i": named, "f": rounded, "b": flagged}
+    written: dict[str, Callable[[np.ndarray], list]] = {"i": named, "f": rounded, "b": flagged}
     return columns | {name: written[values.dtype.kind](values) for name, values in answers.details.items()}
 
 

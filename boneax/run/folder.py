@@ -1,11 +1,13 @@
 """The folder that a command writes. Earlier results stay whole until new ones are ready."""
 
+import collections
+import functools
 import hashlib
 import json
 import math
 import shutil
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +17,9 @@ import safetensors.numpy
 
 import boneax
 from boneax.data.files import is_litter, write_atomically
+from boneax.devices import is_first_process, on_first
 from boneax.errors import UsageError
-from boneax.settings.commands import Command
+from boneax.settings.commands import Job
 
 _UNFINISHED = "unfinished"
 _WRITTEN = ".written.json"
@@ -61,12 +64,22 @@ class Checkpoint(NamedTuple):
             ) from error
 
 
+def _in_first_process(method: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(method)(lambda *arguments: on_first(lambda: method(*arguments)))
+
+
 class Folder:
-    def __init__(self, settings: Command, name: str, *, resumable: bool = False) -> None:
+    """In a job of several processes the first does all the reading and writing, and tells the others."""
+
+    def __init__(self, settings: Job, name: str, *, resumable: bool = False) -> None:
         """Refuses at once a folder that holds other things. Nothing is written yet."""
         self.overwrite = settings.overwrite
-        self.path = Path(settings.out).expanduser() if settings.out else _fresh(name)
+        self.path = Path(settings.out).expanduser() if settings.out else Path(on_first(lambda: _fresh(name)))
         self._work = self.path / _UNFINISHED
+        self._check(resumable)
+
+    @_in_first_process
+    def _check(self, resumable: bool) -> None:
         nearest = next(path for path in (self.path, *self.path.absolute().parents) if path.exists())
         if not nearest.is_dir():
             raise UsageError(f"{nearest} is a file: give --out a folder.")
@@ -81,6 +94,7 @@ class Folder:
         ):
             raise UsageError(f"{self.path} {complaint}: choose another --out, or add --overwrite.")
 
+    @_in_first_process
     def begin(self, identity: str) -> None:
         """Keep what an unfinished run did, if it had this very identity."""
         marker, versions = self._work / "identity", f"boneax {boneax.__version__} with JAX {version('jax')}"
@@ -93,18 +107,27 @@ class Folder:
             self._forget()
             write_atomically(marker, f"{versions}\n{_digest(identity)}".encode())
 
+    @_in_first_process
+    def holds(self, name: str) -> bool:
+        return (self.path / name).exists()
+
     def checkpoint(self, name: str) -> Checkpoint:
         return Checkpoint(self._work / f"{_digest(name)}.safetensors")
 
+    @_in_first_process
     def recall(self, step: str) -> Any:
         path = self._work / f"{_digest(step)}.json"
         return json.loads(path.read_bytes()) if path.exists() else None
 
+    @_in_first_process
     def remember(self, step: str, value: Any) -> None:
         write_atomically(self._work / f"{_digest(step)}.json", json.dumps(value, default=_plain).encode())
 
     def finish(self, files: Iterable[tuple[str, bytes]]) -> None:
         """Write everything aside first, so that a full disk replaces nothing."""
+        if not is_first_process():
+            collections.deque(files, maxlen=0)  # making them may be work that all must share
+            return
         staged, names = self.path / ".staged", []
         try:
             for name, content in files:
@@ -131,10 +154,10 @@ class Folder:
             shutil.rmtree(self._work)
 
 
-def _fresh(name: str) -> Path:
+def _fresh(name: str) -> str:
     stem, number = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}", 1
     path = Path("runs", stem)
     while path.exists():
         number += 1
         path = Path("runs", f"{stem}-{number}")
-    return path
+    return str(path)

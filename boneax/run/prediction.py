@@ -102,7 +102,7 @@ def predict(settings: Prediction) -> Predicted:
             "Prediction needs a model and data: give --model=DIR/model.safetensors and --data=PATH."
         )
     folder = Folder(settings, "predict")
-    if (folder.path / "run.flags").exists():
+    if folder.holds("run.flags"):
         raise UsageError(
             f"{folder.path} holds a training run, whose scores would be lost: choose another --out."
         )

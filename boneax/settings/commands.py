@@ -14,13 +14,20 @@ MAX_SEED = 2**31 - 1
 
 @dataclass(frozen=True)
 class Command(Section):
-    out: str = setting("", "The folder to write. Unset, a new one under runs/.")
-    overwrite: bool = setting(False, "Replace the results that are already in --out.")
     deterministic: bool = setting(False, "On a GPU, use kernels that give the same result each time. Slower.")
     device: str = setting(
         "auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu")
     )
     profile: str = setting("", "Write a JAX trace of the command into this folder, for Perfetto or XProf.")
+
+
+@dataclass(frozen=True)
+class Job(Command):
+    """A command that writes a folder."""
+
+    out: str = setting("", "The folder to write. Unset, a new one under runs/.")
+    overwrite: bool = setting(False, "Replace the results that are already in --out.")
+    distributed: bool = setting(False, "Share the work with the other processes of a Slurm or MPI job.")
 
 
 @dataclass(frozen=True)
@@ -41,10 +48,12 @@ class Split(Section):
 
 
 @dataclass(frozen=True)
-class Training(Command):
+class Training(Job):
     """Run"""
 
-    data: str = setting("", "A folder per class, a table of images or of features, a public layout, or demo.")
+    data: str = setting(
+        "", "A folder per class, a table of images or of features, a public layout, or a demo."
+    )
     test_data: str = setting("", "An outside test set, in place of a split.")
     compare: tuple[str, ...] = setting(
         (),
@@ -68,7 +77,7 @@ class Training(Command):
 
 
 @dataclass(frozen=True)
-class Prediction(Command):
+class Prediction(Job):
     """Prediction"""
 
     model: str = setting("", "The model.safetensors that a run wrote.")
@@ -81,7 +90,7 @@ class Prediction(Command):
 
 
 @dataclass(frozen=True)
-class Study(Command):
+class Study(Job):
     """Study"""
 
     variants: tuple[str, ...] = setting(

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from boneax.settings.commands import Command
 from boneax.settings.data import DataSettings
-from boneax.settings.section import Section, setting
+from boneax.settings.section import setting
 
 
 @dataclass(frozen=True)
-class Viewer(Section):
+class Viewer(Command):
     """Viewer"""
 
     model: tuple[str, ...] = setting(
@@ -21,8 +22,5 @@ class Viewer(Section):
     )
     reader_accuracy: float = setting(
         0.75, "How often the reader is taken to be right, if HRD was trained without one.", above=0, below=1
-    )
-    device: str = setting(
-        "auto", "Where to compute; gpu fails if there is none.", choices=("auto", "cpu", "gpu")
     )
     reading: DataSettings = DataSettings()

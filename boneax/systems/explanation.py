@@ -83,7 +83,9 @@ def _pictures(
     for group in filter(GROUPS.__contains__, recipe.groups):
         squares[group] = GROUPS[group].picture(list(staged[recipe.measure_size].values())[-1])
     restored = {name: overlay.unframed(one, like=original, **recipe.frame) for name, one in squares.items()}
-    return restored | {"original": original}
+    # The wavelet's picture is a mosaic of four, each with its own bars.
+    mosaic = {"wavelet": squares["wavelet"]} if "wavelet" in squares and recipe.frame["pad"] else {}
+    return restored | mosaic | {"original": original}
 
 
 def pictures(recipe: Recipe, source: images.Source) -> dict[str, Picture]:
@@ -114,16 +116,16 @@ def explain(model: Model, source: images.Source, *, of_class: int | None = None)
     slopes = _slopes(model, features, int(predicted) if of_class is None else of_class) if passes else {}
     evidence = {n: np.asarray(gradcam.evidence(passes[n], slopes[n])) for n in passes if n in slopes}
     shown = _pictures(recipe, image, staged)
-    restored = partial(overlay.unframed, like=shown["original"], **recipe.frame)
+    heats = {
+        n: overlay.unframed(overlay.heat(e), like=shown["original"], **recipe.frame)
+        for n, e in evidence.items()
+    }
     return Explanation(
         probabilities,
         int(predicted),
         bool(details.get(UNFAMILIAR, [False])[0]),
         shown,
-        {
-            name: overlay.heated(shown["original"], restored(overlay.heat(one)))
-            for name, one in evidence.items()
-        },
+        {name: overlay.heated(shown["original"], heat) for name, heat in heats.items()},
         _fired(model, features) if recipe.classifier == "anfis" else [],
         {group: _method(model, features, group, shown[group]) for group in recipe.groups if group in GROUPS},
         features,

@@ -1,5 +1,6 @@
 """From image files to features: the stages that neither learn nor draw random numbers."""
 
+import itertools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -15,6 +16,7 @@ from boneax.backbones import Backbone
 from boneax.data.batching import batches
 from boneax.data.cache import FeatureCache
 from boneax.data.images import Source
+from boneax.devices import on_first
 from boneax.imaging import gabor, stain
 from boneax.imaging.measures import GROUPS
 from boneax.imaging.median import median
@@ -24,7 +26,8 @@ from boneax.settings.stages import Gabor
 
 COMPUTATION = 1
 """Raise this when a change to decoding, a filter or a feature changes the numbers, to retire cached ones."""
-BATCH = 16
+CPU_BATCH, GPU_PIXELS = 16, 256 * 224**2
+"""What each device is handed at once."""
 
 Image = UInt8[np.ndarray, "height width 3"]
 Images = UInt8[np.ndarray, "batch height width 3"]
@@ -45,15 +48,13 @@ def _gabor(config: Gabor, image: UInt8[Array, "height width 3"]) -> UInt8[Array,
 
 def stages(recipe: Recipe, image: Image) -> dict[str, Image]:
     """An image, then each filter's. One at a time, so that any number of them share a compiled program."""
-    filters = {
-        recipe.stain.method: partial(_stain, recipe.stain),
-        "gabor": partial(_gabor, recipe.gabor),
-        "median": lambda image: median(image, recipe.median.size),
-    }
     found = {"original": image}
-    for name in (recipe.stain.method, recipe.prepare):
-        if name != "none":
-            found[name] = image = np.asarray(filters[name](image))
+    if recipe.stain.method != "none":
+        found[recipe.stain.method] = image = np.asarray(_stain(recipe.stain, image))
+    if recipe.prepare == "gabor":
+        found["gabor"] = np.asarray(_gabor(recipe.gabor, image))
+    if recipe.prepare == "median":
+        found["median"] = np.asarray(median(image, recipe.median.size))
     return found
 
 
@@ -75,8 +76,11 @@ def measures(recipe: Recipe, backbones: Mapping[str, Backbone]) -> Measures:
 def _stream(recipe: Recipe, measures: Measures, sources: Sequence[Source]) -> Iterator[Features]:
     sizes = sorted(set(map(recipe.size_for, measures)))
     filtered_sizes = {recipe.size_for(name) for name in measures if name != APPEARANCE}
+    each = (
+        CPU_BATCH if jax.default_backend() == "cpu" else 2 ** (GPU_PIXELS // sizes[-1] ** 2 // 2).bit_length()
+    )
     with progress.task("Features", len(sources)) as advance:
-        for batch in batches(sources, sizes, BATCH, **recipe.frame):
+        for batch in batches(sources, sizes, min(each, 256) * jax.device_count(), **recipe.frame):
             framed = dict(zip(sizes, batch, strict=True))
             filtered = {size: prepare(recipe, framed[size]) for size in filtered_sizes}
             yield {
@@ -108,7 +112,7 @@ def extract_cached(
 ) -> Features:
     """`extract` for the groups in `computations`, skipping the images whose features are on disk."""
     cache = FeatureCache()
-    known = {group: cache.get_many(key, digests) for group, key in computations.items()}
+    known = on_first(lambda: {group: cache.get_many(key, digests) for group, key in computations.items()})
     groups = [group for group in known if len(known[group]) < len(set(digests))]
     needed = {
         digest: path
@@ -116,13 +120,12 @@ def extract_cached(
         if any(digest not in known[g] for g in groups)
     }
     if needed:
-        order, every = list(needed), measures(recipe, backbones)
-        for index, part in enumerate(
-            _stream(recipe, {group: every[group] for group in groups}, list(needed.values()))
-        ):
+        order, every = iter(needed), measures(recipe, backbones)
+        for part in _stream(recipe, {group: every[group] for group in groups}, list(needed.values())):
+            these = list(itertools.islice(order, len(part[groups[0]])))
             for group, vectors in part.items():
-                new = dict(zip(order[index * BATCH : (index + 1) * BATCH], vectors, strict=True))
-                cache.put_many(computations[group], new)
+                new = dict(zip(these, vectors, strict=True))
+                on_first(partial(cache.put_many, computations[group], new))
                 known[group] |= new
     return {group: np.stack([vectors[digest] for digest in digests]) for group, vectors in known.items()}
 

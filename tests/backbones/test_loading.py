@@ -53,6 +53,7 @@ def hub_cache(tmp_path, monkeypatch):
 def test_features_of_any_number_of_images_compile_once(tiny, caplog):
     expected = jax.jit(backbones.Backbone.apply)(tiny, IMAGES)["features"]
     tiny.features(IMAGES[:2])
+    tiny.features(IMAGES[:1])  # one image alone has a program of its own
     with jax.log_compiles():
         for count in (0, 1, 21):
             found = tiny.features(IMAGES[:count])

@@ -21,7 +21,7 @@ def as_under_slurm(processes):
     return [job | {"SLURM_PROCID": index, "SLURM_LOCALID": index} for index in range(processes)]
 
 
-def run(folder, environments, devices_each):
+def launch(arguments, environments, devices_each):
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -31,7 +31,7 @@ def run(folder, environments, devices_each):
     common["JAX_DISABLE_MOST_OPTIMIZATIONS"] = 1  # compiling is nearly all of the time
     processes = [
         subprocess.Popen(
-            [sys.executable, "-m", "tests.devices.job", folder],
+            [sys.executable, "-m", *arguments],
             cwd=Path(__file__).parents[2],
             env={name: str(value) for name, value in (common | own).items()},
         )
@@ -42,6 +42,10 @@ def run(folder, environments, devices_each):
     finally:
         for process in processes:
             process.kill()
+
+
+def run(folder, environments, devices_each):
+    launch(["tests.devices.job", folder], environments, devices_each)
     return [dict(np.load(folder / f"{index}.npz")) for index in range(len(processes))]
 
 
@@ -65,6 +69,20 @@ def test_a_job_gives_the_single_devices_results(single, tmp_path, processes, dev
         assert found["wrote"] == (index == 0)
         assert found["agreed"].tolist() == [0, 0.5]
         assert found["refusal"] == "Process 0 refuses."
+
+
+def test_a_command_in_two_processes_with_caches_of_their_own_writes_one_run(tmp_path):
+    flags = ["train.dtbv", "--data=demo-radiographs", "--backbone=mixnet_tiny", "--weights=none", "--folds=2"]
+    flags += ["--image_size=32", "--depths=0", "--reduce=none", "--noablations", "--noreport_images"]
+    caches = [{"BONEAX_CACHE": tmp_path / name} for name in ("first", "second")]
+    launch([*flags, f"--out={tmp_path / 'one'}"], caches[1:], 1)
+    job = [own | cache for own, cache in zip(as_under_slurm(2), caches, strict=True)]
+    launch([*flags, "--distributed", f"--out={tmp_path / 'two'}"], job, 1)
+    one, two = (
+        np.loadtxt(tmp_path / name / "predictions.csv", delimiter=",", skiprows=1, usecols=3)
+        for name in ("one", "two")
+    )
+    np.testing.assert_allclose(two, one, atol=1e-3)
 
 
 def test_joining_no_job_is_refused():

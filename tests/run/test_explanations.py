@@ -46,7 +46,7 @@ def test_an_explanation_has_the_answer_that_prediction_gives(system):
     found, predicted = explanation.explain(model, IMAGE), model.predict_images([IMAGE])
     np.testing.assert_allclose(found.probabilities, predicted.probabilities[0], atol=1e-4)
     assert list(found.heat_maps) == list(model.backbones)
-    shapes = {picture.shape[:2] for picture in (*found.pictures.values(), *found.heat_maps.values())}
+    shapes = {one.shape[:2] for name, one in (found.pictures | found.heat_maps).items() if name != "wavelet"}
     width, height = Image.open(IMAGE).size
     assert len(shapes) == 1 and np.divide(*shapes.pop()) == pytest.approx(height / width, abs=0.01)
 
