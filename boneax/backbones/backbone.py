@@ -42,6 +42,8 @@ class Backbone:
     batch_stats: Weights = dataclasses.field(repr=False)
     depths: int = dataclasses.field(default=0, metadata={"static": True})
     """The features are followed by the mean of each of this many last stages."""
+    precision: str = dataclasses.field(default="float32", metadata={"static": True})
+    """Of the operands of the products in `features`. Their sums, and all else, stay in float32."""
 
     @cached_property
     def width(self) -> int:
@@ -54,7 +56,9 @@ class Backbone:
     @property
     def description(self) -> dict[str, Any]:
         """What `restore` needs beside the arrays."""
-        return describe(self.name, self.network, self.normalisation, self.depths)
+        return describe(self.name, self.network, self.normalisation, self.depths) | {
+            "precision": self.precision
+        }
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -129,25 +133,30 @@ class Backbone:
         """Queues the work, and does not wait for it."""
         images = images if images.dtype == np.uint8 else images.astype(np.float32, copy=False)
         mesh = devices.mesh() if size > 1 else None
-        weights = (self, self._winograd_kernels) if mesh is None else self._on_every_device
+        weights = self._frozen if mesh is None else self._on_every_device
         parts = (filled(images[start : start + size], size) for start in range(0, len(images), size))
         precision = None if jax.default_backend() == "cpu" else "highest"  # a GPU would round to TF32
         with jax.default_matmul_precision(precision):
             return [_features(weights, devices.split(part, mesh), mesh) for part in parts]
 
     def _fetch(self, parts: list[Array], count: int) -> np.ndarray:
-        return np.concatenate([np.empty((0, self.width), np.float32), *parts])[:count]
+        return np.concatenate(parts)[:count] if parts else np.empty((0, self.width), np.float32)
 
     @cached_property
     def _on_every_device(self) -> tuple["Backbone", Weights]:
-        return devices.replicated((self, self._winograd_kernels), devices.mesh())
+        return devices.replicated(self._frozen, devices.mesh())
 
     @cached_property
-    def _winograd_kernels(self) -> Weights:
-        if jax.default_backend() != "cpu":
-            return {}
-        wide = {name: kernel for name, kernel in self.params.items() if suits_winograd(kernel.shape)}
-        return {name: winograd_kernel(kernel) for name, kernel in wide.items()}
+    def _frozen(self) -> tuple["Backbone", Weights]:
+        """The weights as `features` multiplies by them, and the Winograd forms of the wide kernels."""
+        on_cpu, params = jax.default_backend() == "cpu", self.params
+        wide = {name: winograd_kernel(w) for name, w in params.items() if on_cpu and suits_winograd(w.shape)}
+        # Depthwise kernels and position embeddings take part in no matrix product.
+        multiplied = {name: w for name, w in params.items() if w.ndim in (2, 4) and w.shape[-2] > 1}
+        rounded = {
+            name: w.astype(self.precision) for name, w in multiplied.items() if w.dtype != self.precision
+        }
+        return dataclasses.replace(self, params={**params, **rounded}), wide
 
     def _deepened(self, activations: Activations) -> Activations:
         stages = [maps for name, maps in activations.items() if name.startswith("stage")]

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ from flax import linen as nn
 from jax import Array
 from jaxtyping import Float
 
-from boneax.backbones.convolution import Maps
+from boneax.backbones.convolution import Maps, product
 from boneax.backbones.layers import RESIDUAL_SCALE, Activations, Conv, Layer, Network, named
 
 Tokens = Float[Array, "batch tokens width"]
@@ -49,7 +50,7 @@ class Dense(Layer):
 
     @nn.compact
     def __call__(self, x: Tokens) -> Tokens:
-        x = x @ self.tensor("weight", (x.shape[-1], self.outputs), std=1 / math.sqrt(x.shape[-1]))
+        x = product(x, self.tensor("weight", (x.shape[-1], self.outputs), std=1 / math.sqrt(x.shape[-1])))
         return x + self.per_channel("bias", x) if self.bias else x
 
 
@@ -66,22 +67,25 @@ class EncoderLayer(Layer):
     config: Config
 
     @nn.compact
-    def __call__(self, x: Tokens) -> Tokens:
-        for number, branch in enumerate((self.attention, self.feed_forward), 1):
+    def __call__(self, x: Tokens, kept: int | None = None) -> Tokens:
+        """The first `kept` tokens after this layer, or all."""
+        for number, branch in enumerate((partial(self.attention, kept=kept), self.feed_forward), 1):
             y = branch(LayerNorm(self.config.layer_norm_eps, name=f"norm{number}")(x))
-            x = x + y * self.per_channel(f"layer_scale{number}.lambda1", y, mean=RESIDUAL_SCALE)
+            x = x[:, :kept] + y * self.per_channel(f"layer_scale{number}.lambda1", y, mean=RESIDUAL_SCALE)
         return x
 
-    def attention(self, x: Tokens) -> Tokens:
-        batch, tokens, width = x.shape
+    def attention(self, x: Tokens, kept: int | None) -> Tokens:
+        (batch, _, width), heads = x.shape, self.config.num_attention_heads
         query, key, value = (
-            Dense(width, self.config.qkv_bias, name=f"attention.attention.{name}")(x)
-            .reshape(batch, tokens, self.config.num_attention_heads, -1)
+            Dense(width, self.config.qkv_bias, name=f"attention.attention.{name}")(tokens)
+            .reshape(batch, -1, heads, width // heads)
             .swapaxes(1, 2)
-            for name in ("query", "key", "value")
+            for name, tokens in (("query", x[:, :kept]), ("key", x), ("value", x))
         )
         weights = nn.softmax(query / math.sqrt(query.shape[-1]) @ key.swapaxes(2, 3))
-        return Dense(width, name="attention.output.dense")((weights @ value).swapaxes(1, 2).reshape(x.shape))
+        return Dense(width, name="attention.output.dense")(
+            (weights @ value).swapaxes(1, 2).reshape(batch, -1, width)
+        )
 
     def feed_forward(self, x: Tokens) -> Tokens:
         width = x.shape[-1]
@@ -131,9 +135,12 @@ class DINOv2(Network):
                 # The patches that enter the last layer are the last that the class token depends on.
                 feature_map = self.perturb("feature_map", x[:, leading:].reshape(patches.shape))
                 x = jnp.concatenate([x[:, :leading], feature_map.reshape(len(x), -1, self.width)], axis=1)
-            x = EncoderLayer(config, name=f"encoder.layer.{i}")(x)
+            layer, entering = EncoderLayer(config, name=f"encoder.layer.{i}"), x
+            x = layer(entering)
             stages.append(x[:, leading:].reshape(patches.shape))
-        return named(stages, feature_map, LayerNorm(config.layer_norm_eps, name="layernorm")(x[:, 0]))
+        # By itself, so that XLA can drop the last layer's patches when nothing asks for them.
+        class_token = layer(entering, kept=1)[:, 0]
+        return named(stages, feature_map, LayerNorm(config.layer_norm_eps, name="layernorm")(class_token))
 
     def embedded(self, patches: Maps) -> Tokens:
         """The class token, any registers, then the patches; all but the registers with their positions."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 import jax.numpy as jnp
 from flax import linen as nn
 
-from boneax.backbones.convolution import Maps, Pair
+from boneax.backbones.convolution import Maps, Pair, padded_by
 from boneax.backbones.layers import Activations, BatchNorm, Conv, Layer, Network, max_pool
 
 ROW, COLUMN = (1, 7), (7, 1)
@@ -14,7 +14,10 @@ ROW, COLUMN = (1, 7), (7, 1)
 def _unit(
     x: Maps, name: str, channels: int, size: int | Pair = 1, stride: int = 1, padded: bool = True
 ) -> Maps:
-    x = Conv(channels, size, stride, padded and stride == 1, name=f"{name}.conv")(x)
+    return _closed(Conv(channels, size, stride, padded and stride == 1, name=f"{name}.conv")(x), name)
+
+
+def _closed(x: Maps, name: str) -> Maps:
     return nn.relu(BatchNorm(epsilon=1e-3, name=f"{name}.bn")(x))
 
 
@@ -26,7 +29,10 @@ def _chain(x: Maps, name: str, *units: tuple) -> Maps:
 
 
 def _pool_branch(x: Maps, channels: int) -> Maps:
-    return _unit(nn.avg_pool(x, (3, 3), padding="SAME"), "branch_pool", channels)
+    # The paper pools before the 1×1 convolution. The two commute, and this order pools fewer channels.
+    x = padded_by(Conv(channels, name="branch_pool.conv")(x), (1, 1))
+    x = x[:, :-2] + x[:, 1:-1] + x[:, 2:]
+    return _closed((x[:, :, :-2] + x[:, :, 1:-1] + x[:, :, 2:]) / 9, "branch_pool")
 
 
 def _join(*branches: Maps) -> Maps:

@@ -150,7 +150,7 @@ def _moments(x: Maps, mask: Array, axes: tuple[str, ...]) -> tuple[Array, Array,
         return jax.lax.psum(by_image.sum(0, keepdims=True), axes)
 
     mean = total(x) / count
-    squares = total(jnp.square(x - mean))
+    squares = total(jnp.square(x - jax.lax.stop_gradient(mean)))  # whose derivative by the mean is zero
     return mean, squares / count, squares / jnp.maximum(count - 1, 1)
 
 

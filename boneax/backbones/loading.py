@@ -18,21 +18,33 @@ from boneax.backbones.catalogue import Normalisation
 from boneax.backbones.checkpoints import CheckpointError
 from boneax.backbones.layers import STATISTICS, Network, Tensor, blueprint
 from boneax.errors import UsageError
+from boneax.settings.stages import PRECISIONS
 
 RANDOM = "none"
 
 
-def load(name: str, weights: str | os.PathLike | None = None, *, seed: int = 0, depths: int = 0) -> Backbone:
+def load(
+    name: str,
+    weights: str | os.PathLike | None = None,
+    *,
+    seed: int = 0,
+    depths: int = 0,
+    precision: str = "float32",
+) -> Backbone:
     """The backbone called `name`.
 
     `weights` is a hub name, a .safetensors file, a folder, or "none" for random weights drawn from `seed`.
     By default it is the backbone's own repository on the hub.
     """
+    if precision not in PRECISIONS:
+        raise UsageError(f"--precision={precision} is unknown: choose from {', '.join(PRECISIONS)}.")
     source = _source(name, weights)
     with _blaming_flags(name, source):
         network, normalisation, path = _resolve(name, source)
         arrays = _random(network, seed) if path is None else checkpoints.read(path)
-        return dataclasses.replace(_assemble(name, network, normalisation, arrays), depths=depths)
+        return dataclasses.replace(
+            _assemble(name, network, normalisation, arrays), depths=depths, precision=precision
+        )
 
 
 def fingerprint(name: str, weights: str | os.PathLike | None = None, seed: int = 0) -> str:
@@ -51,7 +63,9 @@ def restore(description: Mapping[str, Any], arrays: Mapping[str, Any]) -> Backbo
     try:
         normalisation = Normalisation(tuple(scales["mean"]), tuple(scales["std"]))
         return dataclasses.replace(
-            _assemble(name, network, normalisation, arrays), depths=description["depths"]
+            _assemble(name, network, normalisation, arrays),
+            depths=description["depths"],
+            precision=description.get("precision", "float32"),
         )
     except CheckpointError as error:
         raise UsageError(f"The saved {name} backbone {error}: train the model again.") from error

@@ -94,7 +94,8 @@ class MixNet(Network):
         x = activation(BatchNorm(name="bn1")(Conv(self.stem, 3, 2, gain=gain, name="conv_stem")(x)))
         stages = []
         for i, stage in enumerate(self.stages):
-            self.begin_stage(i)
+            # For fine-tuning a stage is all of one resolution, as in the other families.
+            self.begin_stage(sum(first.stride > 1 for first, *_ in self.stages[: i + 1]))
             for j, block in enumerate(stage):
                 x = InvertedResidual(block, name=f"blocks.{i}.{j}")(x)
             stages.append(x)

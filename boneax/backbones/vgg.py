@@ -48,5 +48,6 @@ class VGG(Network):
         grid = jnp.einsum("nhwc,ih,jw->ncij", x, _averaging(x.shape[1]), _averaging(x.shape[2]))
         std = RELU_GAIN / math.sqrt(math.prod(grid.shape[1:]))
         weight = self.tensor(DENSE_WEIGHT, (self.width, *grid.shape[1:]), std=std)
-        dense = jnp.einsum("ni,oi->no", grid.reshape(len(grid), -1), weight.reshape(self.width, -1))
+        inputs, weight = grid.reshape(len(grid), -1).astype(weight.dtype), weight.reshape(self.width, -1)
+        dense = jnp.einsum("ni,oi->no", inputs, weight, preferred_element_type=x.dtype)
         return named(stages, x, nn.relu(dense + self.per_channel("pre_logits.fc1.bias", dense)))

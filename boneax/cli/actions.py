@@ -1,4 +1,4 @@
-"""Each command's work and what it prints. Importing this imports JAX."""
+"""Each command's work and what it prints. Each imports what it needs, for imports are most of a small job."""
 
 import io
 from collections.abc import Mapping
@@ -14,8 +14,7 @@ from boneax.cli import display, flags
 from boneax.configuration import cache_folder
 from boneax.errors import UsageError
 from boneax.report import explained, tables
-from boneax.report import study as study_report
-from boneax.run import planning, prediction, study, summary, training
+from boneax.run import summary
 from boneax.settings.commands import Command, Job, Prediction, Study, Training
 from boneax.settings.viewer import Viewer
 from boneax.systems import RECIPES
@@ -66,6 +65,8 @@ def _close(folder: Path, *names: str) -> None:
 
 
 def train(system: str, settings: Training) -> None:
+    from boneax.run import planning, training
+
     if settings.dry_run:
         with display.progress_shown():
             preview = planning.preview(settings)
@@ -83,6 +84,8 @@ def train(system: str, settings: Training) -> None:
 
 
 def predict(settings: Prediction) -> None:
+    from boneax.run import prediction
+
     with display.progress_shown():
         done = prediction.predict(settings)
     if done.slides:
@@ -99,6 +102,9 @@ def predict(settings: Prediction) -> None:
 
 
 def compare_optimisers(settings: Study) -> None:
+    from boneax.report import study as study_report
+    from boneax.run import study
+
     with display.progress_shown():
         done = study.run(settings)
     print(f"Median best fitness. + is significantly better than {done.metrics['reference']}, − worse.\n")
@@ -108,6 +114,8 @@ def compare_optimisers(settings: Study) -> None:
 
 def _demo_model(system: str) -> Path:
     """Trained once, and kept in the cache."""
+    from boneax.run import training
+
     preset = f"--flagfile=flags/{'' if system == 'boic' else f'{system}_'}demo.flags"
     out = cache_folder() / "demo-runs" / boneax.__version__ / system
     if not (out / "model.safetensors").exists():
@@ -117,6 +125,6 @@ def _demo_model(system: str) -> Path:
 
 
 def view(settings: Viewer) -> None:
-    from boneax import viewer  # the other commands need no web server
+    from boneax import viewer
 
     viewer.serve(settings, _demo_model, lambda url: print(f"Viewer: {url} (Ctrl-C stops it)", flush=True))

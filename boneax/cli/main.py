@@ -1,5 +1,6 @@
 """`boneax COMMAND --flag=value …`, which `python -m train.COMMAND` calls too."""
 
+import gc
 import io
 import sys
 import warnings
@@ -32,8 +33,10 @@ def _run(name: str, arguments: Sequence[str]) -> None:
         print(f"{description}\n\n{flags.manual(defaults)}")
         return
     settings = flags.parse(defaults, arguments)
+    gc.disable()  # imports make many objects and no garbage
     from boneax.cli import actions  # only now, so that help and wrong flags need no JAX
 
+    gc.enable()
     sys.path.append("")  # for module:name; last, so that the user's files hide no library
     warnings.filterwarnings("ignore", "Image size")  # Pillow's; the reader refuses such an image by name
     actions.choose_devices(settings)
@@ -74,4 +77,6 @@ def launch(*command: str) -> None:
     # Not when another program runs this one inside itself.
     if typed and sys.orig_argv[-len(typed) :] == typed:
         restart_with_huge_pages()
-    sys.exit(main([*command, *typed]))
+    status = main([*command, *typed])
+    gc.freeze()  # or Python looks through every library's objects once more as it exits
+    sys.exit(status)

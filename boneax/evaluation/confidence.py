@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
-from sklearn.calibration import calibration_curve
 
 from boneax.evaluation.metrics import Scored
+from boneax.lazy import sklearn
 
 BINS = 10
 SHARES = np.linspace(0, 1, 21)
@@ -18,7 +18,7 @@ def reliability(scored: Scored, positive: int | None) -> dict[str, Any]:
         scored.probabilities.argmax(axis=1) if positive is None else np.full(len(scored.labels), positive)
     )
     stated = np.clip(scored.probabilities[np.arange(len(claimed)), claimed], 0, 1)
-    observed, mean_stated = calibration_curve(
+    observed, mean_stated = sklearn.calibration.calibration_curve(
         scored.labels == claimed, stated, pos_label=True, n_bins=BINS, strategy="uniform"
     )
     counts = np.bincount(np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], stated))

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from sklearn import metrics
+
+from boneax.lazy import sklearn
 
 HEADLINE = ("accuracy", "balanced_accuracy", "kappa", "auc")
 
@@ -57,8 +58,8 @@ def _per_class(scored: Scored, confusion: np.ndarray) -> dict[str, np.ndarray]:
         "false_positive_rate": false_alarms,
         "f1": ratio(2 * hits, actual + claimed),
         "g_measure": np.sqrt(precision * recall),
-        "auc": ranking(metrics.roc_auc_score),
-        "average_precision": ranking(metrics.average_precision_score),
+        "auc": ranking(sklearn.metrics.roc_auc_score),
+        "average_precision": ranking(sklearn.metrics.average_precision_score),
     }
 
 
@@ -68,8 +69,8 @@ def scores(scored: Scored, classes: Sequence[str], positive: int | None = None) 
     numbers = np.arange(len(classes))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a part with one class leaves κ undefined
-        confusion = metrics.confusion_matrix(labels, predicted, labels=numbers)
-        kappa = metrics.cohen_kappa_score(labels, predicted, labels=numbers)
+        confusion = sklearn.metrics.confusion_matrix(labels, predicted, labels=numbers)
+        kappa = sklearn.metrics.cohen_kappa_score(labels, predicted, labels=numbers)
     each = _per_class(scored, confusion)
     found = {
         "n": len(labels),

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from boneax.errors import UsageError
 
@@ -45,7 +45,7 @@ def rank_methods(
     table = np.stack([np.asarray(score, float) for score in scores.values()])
     table = np.where(np.isnan(table), np.inf, np.maximum(table, floor))
     medians = np.median(table, axis=2)
-    ranks = stats.rankdata(medians, axis=0)
+    ranks = scipy.stats.rankdata(medians, axis=0)
     base = list(scores).index(reference)
 
     overall_p = np.full(len(table), np.nan)
@@ -71,7 +71,7 @@ def rank_methods(
 def _friedman(ranks: Float[np.ndarray, "method problem"]) -> float:
     if ranks.shape[0] < 3 or ranks.shape[1] < 2:
         return np.nan
-    return 1.0 if np.ptp(ranks) == 0 else float(stats.friedmanchisquare(*ranks).pvalue)
+    return 1.0 if np.ptp(ranks) == 0 else float(scipy.stats.friedmanchisquare(*ranks).pvalue)
 
 
 def _wilcoxon(one: Float[np.ndarray, " problem"], other: Float[np.ndarray, " problem"]) -> float:
@@ -80,12 +80,12 @@ def _wilcoxon(one: Float[np.ndarray, " problem"], other: Float[np.ndarray, " pro
     if not differ.any():
         return 1.0
     one, other = (np.clip(medians[differ], -1e300, 1e300) for medians in (one, other))
-    return float(stats.wilcoxon((one - other) / (abs(one) + abs(other))).pvalue)
+    return float(scipy.stats.wilcoxon((one - other) / (abs(one) + abs(other))).pvalue)
 
 
 def _mann_whitney(one: Float[np.ndarray, " seed"], other: Float[np.ndarray, " seed"]) -> tuple[float, float]:
     """The p-value, and +1 if `one` tends to be lower or -1 if higher."""
     if np.unique([one, other]).size == 1:
         return 1.0, 0.0
-    test = stats.mannwhitneyu(one, other)
+    test = scipy.stats.mannwhitneyu(one, other)
     return test.pvalue, np.sign(len(one) * len(other) / 2 - test.statistic)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from jaxtyping import Int
-from scipy.sparse import coo_array, csgraph
-from sklearn.model_selection import GroupKFold, GroupShuffleSplit, StratifiedGroupKFold, StratifiedKFold
+
+from boneax.lazy import sklearn
 
 Numbers = Int[np.ndarray, " rows"]
 _HOLDOUT_DRAWS = 200
@@ -25,10 +26,10 @@ def merged_groups(*keys: Sequence[str] | np.ndarray) -> Numbers:
     for key in keys:
         _, first, same = np.unique(key, return_index=True, return_inverse=True)
         links.append(np.where(np.asarray(key) == "", rows, first[same]))
-    graph = coo_array(
+    graph = scipy.sparse.coo_array(
         (np.ones(len(rows) * len(keys)), (np.tile(rows, len(keys)), np.concatenate(links))), (len(rows),) * 2
     )
-    return csgraph.connected_components(graph, directed=False)[1]
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def fold_numbers(labels: Numbers, groups: Numbers, folds: int, seed: int) -> Numbers:
@@ -36,14 +37,14 @@ def fold_numbers(labels: Numbers, groups: Numbers, folds: int, seed: int) -> Num
     names, groups = np.unique(groups, return_inverse=True)
     # The grouped splitters take groups in order, so renaming them is the shuffle.
     groups = np.random.default_rng(seed).permutation(len(names))[groups]
-    splitters = [GroupKFold(folds)]
+    splitters = [sklearn.model_selection.GroupKFold(folds)]
     if np.bincount(labels).max() >= folds:
         ungrouped = len(names) == len(labels)
         splitters.insert(
             0,
-            StratifiedKFold(folds, shuffle=True, random_state=seed)
+            sklearn.model_selection.StratifiedKFold(folds, shuffle=True, random_state=seed)
             if ungrouped
-            else StratifiedGroupKFold(folds),
+            else sklearn.model_selection.StratifiedGroupKFold(folds),
         )
     numbers = np.empty(len(labels), int)
     for splitter in splitters:
@@ -65,9 +66,9 @@ def holdout(labels: Numbers, groups: Numbers, test_fraction: float, seed: int) -
     """Of many random draws of whole groups, the one closest to `test_fraction` of every class."""
     count, totals = len(np.unique(groups)), np.bincount(labels)
     test_groups = int(np.clip(round(test_fraction * count), 1, count - 1))
-    draws = GroupShuffleSplit(_HOLDOUT_DRAWS, test_size=test_groups, random_state=seed).split(
-        labels, labels, groups
-    )
+    draws = sklearn.model_selection.GroupShuffleSplit(
+        _HOLDOUT_DRAWS, test_size=test_groups, random_state=seed
+    ).split(labels, labels, groups)
 
     def imbalance(draw: tuple[Numbers, Numbers]) -> tuple[int, float]:
         tested = np.bincount(labels[draw[1]], minlength=len(totals))[totals > 0] / totals[totals > 0]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import scipy
 from jaxtyping import Float, Int
-from scipy import sparse
 
 from boneax.evaluation.metrics import Scored, defined_mean, ratio
 
@@ -25,7 +25,7 @@ def weighted_headline(scored: Scored, weights: Float[np.ndarray, "samples rows"]
 
     def auc(c: int) -> np.ndarray:
         level = np.unique(probabilities[:, c], return_inverse=True)[1]
-        at_level = sparse.csr_array((np.ones(len(level)), (np.arange(len(level)), level)))
+        at_level = scipy.sparse.csr_array((np.ones(len(level)), (np.arange(len(level)), level)))
         inside, outside = (weights * (labels == c)) @ at_level, (weights * (labels != c)) @ at_level
         return ratio(
             np.sum(inside * (outside.cumsum(axis=1) - outside / 2), axis=1), actual[:, c] * (n - actual[:, c])

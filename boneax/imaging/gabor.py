@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+import cv2
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Complex, Float, Real
-from scipy.fft import next_fast_len
 
 LUMA = (0.299, 0.587, 0.114)
 
@@ -58,9 +58,16 @@ def responses(
     """The image correlated with each kernel, its border mirrored, as `cv2.filter2D` does it."""
     (height, width), reach = grey.shape, weights.shape[1] // 2
     padded = jnp.pad(grey.astype(float), reach, mode="reflect")
-    shape = tuple(next_fast_len(side, real=True) for side in padded.shape)
-    spectrum = jnp.fft.fft2(padded, shape)[None] * jnp.fft.fft2(weights[:, ::-1, ::-1], shape)
-    return jnp.fft.ifft2(spectrum)[:, 2 * reach : 2 * reach + height, 2 * reach : 2 * reach + width]
+    # Fourier across and a plain sum down: a CPU is slow to transform columns.
+    length = cv2.getOptimalDFTSize(padded.shape[1])
+    image, kernel = jnp.fft.fft(padded, length)[None], jnp.fft.fft(weights[:, :, ::-1], length)[:, :, None]
+    # In real arithmetic, which XLA vectorises.
+    a, b, c, d = jax.lax.optimization_barrier((image.real, image.imag, kernel.real, kernel.imag))
+    rows = [(a[:, i : i + height], b[:, i : i + height], c[:, i], d[:, i]) for i in range(weights.shape[1])]
+    spectrum = jax.lax.complex(
+        sum(a * c - b * d for a, b, c, d in rows), sum(a * d + b * c for a, b, c, d in rows)
+    )
+    return jnp.fft.ifft(spectrum)[:, :, 2 * reach : 2 * reach + width]
 
 
 def enhance(
@@ -76,6 +83,7 @@ def enhance(
     # With its mean taken out under the envelope, a filter leaves a flat region as it is.
     weights = weights - jnp.abs(weights) * weights.sum(axis=(1, 2), keepdims=True)
     response = responses(weights, jnp.matmul(image.astype(float), jnp.array(LUMA), precision="highest"))
-    energy = response.real**2 + response.imag**2
-    detail = jnp.sum(energy * response.real, axis=0) / (energy.sum(axis=0) + 1e-3)
-    return jnp.clip(image + gain * detail[..., None], 0, 255)
+    # Python's sums, which XLA fuses into one pass.
+    energies = [one.real**2 + one.imag**2 for one in response]
+    detail = sum(e * one.real for e, one in zip(energies, response, strict=True)) / (sum(energies) + 1e-3)
+    return jnp.clip(image + gain * jax.lax.optimization_barrier(detail)[..., None], 0, 255)

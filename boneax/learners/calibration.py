@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-import jax
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
-from scipy import optimize, special
+import scipy
+from jaxtyping import ArrayLike, Float, Int
 
 
 def fit(
@@ -26,7 +25,7 @@ def fit(
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         scale, offset = parameters[0], parameters[1:]
-        log_probabilities = special.log_softmax(scale * scores + offset, axis=1)
+        log_probabilities = scipy.special.log_softmax(scale * scores + offset, axis=1)
         error = share * (np.exp(log_probabilities) - targets)
         # A unit normal prior on the offsets keeps a handful of rows from moving the boundaries.
         loss = -np.sum(share * targets * log_probabilities) + offset @ offset / (2 * rows)
@@ -36,11 +35,14 @@ def fit(
     # Past two classes there are no offsets, so the best score stays the answer: fitted on a few patients,
     # each with a mix of classes of their own, offsets can hand every row to one class.
     bounds = [(1e-3, None)] + [(None, None) if classes == 2 else (0, 0)] * classes
-    best = optimize.minimize(loss_and_gradient, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds).x
+    best = scipy.optimize.minimize(
+        loss_and_gradient, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds
+    ).x
     return {"scale": np.asarray(best[0] / spread, np.float32), "offset": best[1:].astype(np.float32)}
 
 
 def apply(params: Mapping[str, Any], scores: Float[ArrayLike, "rows classes"]) -> Any:
     """NumPy in, NumPy out: JAX would compile anew for each number of rows."""
     logits = params["scale"] * scores + params["offset"][None, :]
-    return (jax.nn.softmax if isinstance(logits, Array) else special.softmax)(logits, axis=-1)
+    odds = logits.__array_namespace__().exp(logits - logits.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import numpy as np
+import scipy
 from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
-from scipy.special import digamma
 
 from boneax.data.batching import THREADS
 from boneax.errors import UsageError
@@ -45,7 +45,7 @@ def scores(
     order = np.concatenate(members)
     sizes = np.array([len(rows) for rows in members])
     ks = np.minimum(neighbours, sizes - 1)
-    psi = digamma(np.maximum(np.arange(len(order) + 1), 1))
+    psi = scipy.special.digamma(np.maximum(np.arange(len(order) + 1), 1))
     ceiling = psi[len(order)] + np.average(psi[ks] - psi[sizes], weights=sizes)
     seed = np.asarray(jax.random.bits(key, (2,))).tolist()
     step = max(_BLOCK // len(order), 8)

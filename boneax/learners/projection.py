@@ -5,8 +5,8 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, ArrayLike, Float
-from scipy import linalg
 
 
 def fit(
@@ -17,7 +17,7 @@ def fit(
     wide = x.shape[0] < x.shape[1]
     gram = x @ x.T if wide else x.T @ x
     count = min(components, len(gram))
-    variances, vectors = linalg.eigh(gram, subset_by_index=(len(gram) - count, len(gram) - 1))
+    variances, vectors = scipy.linalg.eigh(gram, subset_by_index=(len(gram) - count, len(gram) - 1))
     real = variances > 1e-9 * variances[-1]
     real[-1] = True
     deviations, vectors = np.sqrt(np.maximum(variances[real][::-1], 1e-30)), vectors[:, real][:, ::-1]

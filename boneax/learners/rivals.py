@@ -12,14 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.tree import DecisionTreeClassifier
 
 from boneax import progress
 from boneax.errors import UsageError
+from boneax.lazy import sklearn
 from boneax.learners.svm import Params, checked, merit
 
 TREES = 200
@@ -72,7 +68,7 @@ def fit(
     folds = np.unique(inner)
     with warnings.catch_warnings(), progress.task(f"Tuning {name}", len(folds)) as advance:
         # A fit stopped at the step limit competes on its held-out score like any other.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
         for fold in folds:
             left_out = inner == fold
             part = everything._replace(features=features[~left_out], labels=labels[~left_out])
@@ -107,7 +103,7 @@ def _train_logistic(data: _Training, cost: float) -> tuple[Params, Callable]:
     params = {"weights": weights, "bias": bias}
     if len(seen) == 1:
         return params, lambda rows: data.widen(np.ones((len(rows), 1)))
-    model = LogisticRegression(class_weight=data.class_weight, max_iter=300)
+    model = sklearn.linear_model.LogisticRegression(class_weight=data.class_weight, max_iter=300)
     # Weighting every row by C is the same problem, and scikit-learn 1.10 deprecates the argument `C`.
     model.fit(data.features, data.labels, sample_weight=np.full(len(data.labels), cost))
     scored = seen[-len(model.coef_) :]  # Of two classes, only the second has a logit.
@@ -122,7 +118,7 @@ def _apply_logistic(params: Mapping[str, Any], row: Array) -> Array:
 def _train_neighbours(data: _Training, k: int) -> tuple[Params, Callable]:
     """When balanced, a row's vote is divided by the size of its class."""
     k = min(k, len(data.labels))
-    model = KNeighborsClassifier(k).fit(data.features, data.labels)
+    model = sklearn.neighbors.KNeighborsClassifier(k).fit(data.features, data.labels)
     votes = np.eye(data.classes, dtype=np.float32)[data.labels]
     if data.balanced:
         votes /= np.maximum(votes.sum(axis=0, keepdims=True), 1)
@@ -144,7 +140,7 @@ def _apply_neighbours(params: Mapping[str, Any], row: Array) -> Array:
 
 
 def _train_tree(data: _Training, leaf: int) -> tuple[Params, Callable]:
-    model = DecisionTreeClassifier(
+    model = sklearn.tree.DecisionTreeClassifier(
         min_samples_leaf=leaf, class_weight=data.class_weight, random_state=data.seed
     )
     model.fit(data.features, data.labels)
@@ -152,7 +148,7 @@ def _train_tree(data: _Training, leaf: int) -> tuple[Params, Callable]:
 
 
 def _train_forest(data: _Training, leaf: int) -> tuple[Params, Callable]:
-    model = RandomForestClassifier(
+    model = sklearn.ensemble.RandomForestClassifier(
         TREES, min_samples_leaf=leaf, class_weight=data.class_weight, random_state=data.seed, n_jobs=-1
     )
     # Threads would add up the trees' predictions in an order that changes from run to run.

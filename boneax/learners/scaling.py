@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy
 from jaxtyping import Float
-from scipy.special import ndtri
 
 LIMIT = 1e6
 """Standard deviations past which a value is held, so that its square stays finite."""
@@ -58,11 +58,13 @@ def normal_scores(
         # Interpolated from both ends, a value that many rows share gets the middle of their places.
         return (np.interp(x, quantiles, _SHARES) + np.interp(-x, -quantiles[::-1], _SHARES[::-1])) / 2
 
-    return ndtri(np.column_stack(list(map(share, features.T, params["quantiles"].T))))
+    return scipy.special.ndtri(np.column_stack(list(map(share, features.T, params["quantiles"].T))))
 
 
 def robust_deviation(params: Mapping[str, Any]) -> Float[np.ndarray, " columns"]:
     """The units of a feature for each unit of its normal score, between the quartiles. Infinite if none."""
     lower, upper = len(_SHARES) // 4, -1 - len(_SHARES) // 4
     width = params["quantiles"][upper] - params["quantiles"][lower]
-    return np.where(width > 0, width, np.inf) / (ndtri(_SHARES[upper]) - ndtri(_SHARES[lower]))
+    return np.where(width > 0, width, np.inf) / (
+        scipy.special.ndtri(_SHARES[upper]) - scipy.special.ndtri(_SHARES[lower])
+    )

@@ -19,15 +19,13 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
-from scipy.stats import rankdata
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import SVC
-from sklearn.utils.class_weight import compute_sample_weight
 
 from boneax import progress
 from boneax.data.batching import THREADS
 from boneax.errors import UsageError
+from boneax.lazy import sklearn
 from boneax.learners import calibration
 
 KERNELS = ("rbf", "linear")
@@ -84,7 +82,7 @@ def fit(
 
     with warnings.catch_warnings():
         # A machine stopped at the step limit is still a machine, and competes on its held-out score.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", sklearn.exceptions.ConvergenceWarning)
         sample = _samples(random, labels)[0]
         trials = _trials(
             solve, features[sample], labels[sample], inner[sample], rankings, widths, costs, kernel_gammas
@@ -156,7 +154,7 @@ def merit(scores: Float[np.ndarray, "rows classes"], labels: Int[np.ndarray, " r
     """Each class's AUC against the rest, averaged; then, to settle ties, the true class's mean score."""
     is_class = labels[:, None] == np.arange(scores.shape[1])[None, :]
     inside, outside = is_class.sum(axis=0), (~is_class).sum(axis=0)
-    wins = np.sum(rankdata(scores, axis=0) * is_class, axis=0) - inside * (inside + 1) / 2
+    wins = np.sum(scipy.stats.rankdata(scores, axis=0) * is_class, axis=0) - inside * (inside + 1) / 2
     pairs = inside * outside
     auc = np.mean(wins[pairs > 0] / pairs[pairs > 0]) if pairs.any() else 0.5
     return float(auc), float(scores[is_class].mean())
@@ -247,13 +245,16 @@ def _solve(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's αy and the intercept b, for each class."""
     coefficients, intercept = np.zeros((len(labels), classes)), np.zeros(classes)
+    counts = np.bincount(labels)
+    weights = len(labels) / (np.count_nonzero(counts) * counts[labels]) if balanced else None
     for label in range(1 if classes == 2 else 0, classes):
         is_class = labels == label
         if is_class.all() or not is_class.any():
             intercept[label] = 1 if is_class.any() else -1
             continue
-        solver = SVC(kernel="precomputed", C=cost, max_iter=10_000 + _STEPS_PER_ROW * len(labels))
-        solver.fit(matrix, is_class, compute_sample_weight("balanced", labels) if balanced else None)
+        solver = sklearn.svm.SVC(kernel="precomputed", C=cost, max_iter=10_000 + _STEPS_PER_ROW * len(labels))
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            solver.fit(matrix, is_class, weights)
         coefficients[solver.support_, label], intercept[label] = solver.dual_coef_[0], solver.intercept_[0]
     if classes == 2:
         halves = np.array([-0.5, 0.5])

@@ -17,6 +17,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from boneax.anfis import RuleBase
 from boneax.evaluation.metrics import Scored
+from boneax.report import rendering
 
 _COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#7b3294"]
 _STYLE: Any = {
@@ -45,6 +46,16 @@ def rendered(figure: Figure, kind: str) -> bytes:
     figure.savefig(content, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
     figure.set_layout_engine("none")  # laid out once, for every format
     return content.getvalue()
+
+
+def with_page(template: str, drawn: Mapping[str, Figure], **context: Any) -> dict[str, bytes]:
+    """report.html, and its figures again as vector files."""
+    vectors = {
+        (name, kind): rendered(figure, kind) for name, figure in drawn.items() for kind in ("svg", "pdf")
+    }
+    inline = {name: rendering.inline("svg+xml", vectors[name, "svg"]) for name in drawn}
+    named = {f"figures/boneax-{name}.{kind}": content for (name, kind), content in vectors.items()}
+    return named | {"report.html": rendering.page(template, figures=inline, **context)}
 
 
 def plain(text: str) -> str:

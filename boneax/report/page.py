@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from boneax.anfis import RuleBase
 from boneax.evaluation.metrics import Scored
-from boneax.report import figures, rendering
+from boneax.report import figures
 from boneax.report.explained import Card
 
 MOST_GROUPS = 30
@@ -81,7 +81,7 @@ def files(metrics: Mapping[str, Any], evidence: Evidence) -> dict[str, bytes]:
         _mark_simulated(drawn, metrics)
         if evidence.rules:
             drawn["memberships"] = figures.memberships(evidence.rules)
-        return rendering.files(
+        return figures.with_page(
             "run.html",
             drawn,
             metrics=metrics,

@@ -138,4 +138,4 @@ def table(kind: str, totals: Sequence[Totals], tumour: Tumour) -> Table:
 
 
 def page(**context: Any) -> bytes:
-    return rendering.files("slides.html", {}, **context)["report.html"]
+    return rendering.page("slides.html", **context)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from boneax.report import figures, rendering, tables
+from boneax.report import figures, tables
 from boneax.report.spreadsheet import csv_bytes
 from boneax.report.tables import Table
 
@@ -32,6 +32,6 @@ def files(metrics: Mapping[str, Any], histories: Mapping[str, np.ndarray], floor
     ]
     with figures.styled():
         drawn = {"convergence": figures.convergence(histories, metrics["functions"], floor)}
-        page = rendering.files("study.html", drawn, metrics=metrics, medians=table(metrics), floor=floor)
+        page = figures.with_page("study.html", drawn, metrics=metrics, medians=table(metrics), floor=floor)
     header = ["function", "variant", "median", "mean_rank", "p_holm"]
     return page | {"variants.csv": csv_bytes(header, rows), "variants.tex": tables.latex(table(metrics))}

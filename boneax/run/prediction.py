@@ -14,7 +14,7 @@ from boneax.data.text import listed
 from boneax.errors import UsageError
 from boneax.evaluation.metrics import Scored
 from boneax.evaluation.splits import merged_groups
-from boneax.report import explained, page
+from boneax.report import explained
 from boneax.report.spreadsheet import csv_bytes
 from boneax.report.tables import Table
 from boneax.run import answers, examples, slides, summary
@@ -117,6 +117,8 @@ def predict(settings: Prediction) -> Predicted:
 
     notes, metrics, files = [*dataset.notes, *_caveats(model, dataset, predictions)], None, {}
     if dataset.labels is not None:
+        from boneax.report import page  # Matplotlib is slow to import
+
         given = _answers(model, dataset, predictions, notes)
         metrics = summary.of_model(model) | answers.scores(given, "patient", seed=0) | {"notes": notes}
         if not metrics.get("reader"):

@@ -11,6 +11,7 @@ BACKBONES = (
     *("efficientnet_b0", "mixnet_s", "mixnet_m", "mixnet_l", "mixnet_tiny", "vgg16", "vgg19"),
     *("resnet50", "densenet121", "densenet169", "inception_v3", "dinov2"),
 )
+PRECISIONS = ("float32", "bfloat16")
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,11 @@ class Network(Section):
         224, "The side that images are resized to for the backbone.", at_least=16, at_most=4096
     )
     depths: int = setting(0, "Add the mean of each of this many last stages to the features.", at_least=0)
+    precision: str = setting(
+        "float32",
+        "Of the features' matrix products. bfloat16 pays only where the hardware has it.",
+        choices=PRECISIONS,
+    )
     finetune: bool = setting(False, "Train the backbone by Adam; otherwise it stays frozen.")
     unfreeze: int | None = setting(None, "How many of the last stages learn. Unset, all.", at_least=0)
     dropout: float = setting(0.0, "The share of the features dropped while fine-tuning.", at_least=0, below=1)

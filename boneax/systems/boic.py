@@ -6,7 +6,7 @@ from boneax.settings.stages import Network
 
 RECIPE = Recipe(
     prepare="gabor",
-    network=Network(backbone=("efficientnet_b0",), image_size=448),
+    network=Network(backbone=("efficientnet_b0",), image_size=672, depths=3),
     reduce="projection",
     classifier="anfis",
     anfis=Anfis(trainer=("eho_structure",)),

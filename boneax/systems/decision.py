@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from sklearn.metrics import roc_curve
 
 from boneax.data.text import gist
 from boneax.errors import UsageError
+from boneax.lazy import sklearn
 from boneax.settings.stages import Decision
 
 _NORMAL = re.compile(r"(normal|healthy|negative|neg|control|absent|intact|false|0)s?(\b|_).*")
@@ -42,7 +42,7 @@ def threshold(
     even = config.threshold == "half" or (config.threshold == "auto" and minority >= _IMBALANCED)
     if minority == 0 or (even and config.sensitivity is None):
         return 0.5
-    false_alarms, sensitivities, cuts = roc_curve(diseased, held_out, drop_intermediate=False)
+    false_alarms, sensitivities, cuts = sklearn.metrics.roc_curve(diseased, held_out, drop_intermediate=False)
     if config.sensitivity is not None:
         return float(cuts[np.argmax(sensitivities >= config.sensitivity)])
     best = 1 + np.argmax((sensitivities - false_alarms)[1:])

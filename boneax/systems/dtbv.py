@@ -6,7 +6,7 @@ from boneax.settings.stages import Network
 
 RECIPE = Recipe(
     prepare="median",
-    network=Network(backbone=("dinov2", "densenet121"), depths=6),
+    network=Network(backbone=("dinov2", "efficientnet_b0"), image_size=336, depths=6),
     reduce="selection",
     classifier="svm",
     anfis=Anfis(trainer=("least_squares",)),

@@ -24,7 +24,7 @@ from boneax.learners.familiarity import appearance
 from boneax.settings.recipe import APPEARANCE, Recipe
 from boneax.settings.stages import Gabor
 
-COMPUTATION = 1
+COMPUTATION = 2
 """Raise this when a change to decoding, a filter or a feature changes the numbers, to retire cached ones."""
 CPU_BATCH, GPU_PIXELS = 16, 256 * 224**2
 """What each device is handed at once."""
@@ -99,7 +99,9 @@ def computation(recipe: Recipe, group: str, weights_fingerprint: str) -> str:
     """All that a group's features depend on, beside the pixels."""
     filters = [] if group == APPEARANCE else ["stain", recipe.prepare]
     pixels = [recipe.frame, recipe.size_for(group), [(name, recipe.settings_of(name)) for name in filters]]
-    network = [weights_fingerprint, recipe.network.depths] if weights_fingerprint else []
+    network = (
+        [weights_fingerprint, recipe.network.depths, recipe.network.precision] if weights_fingerprint else []
+    )
     return json.dumps([COMPUTATION, jax.default_backend(), group, pixels, network])
 
 

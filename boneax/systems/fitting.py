@@ -150,7 +150,7 @@ class Fitter:
                 recipe, classifier, targets
             ), classifier
 
-        params, classifier = fit_head(ALL_GROUPS)
+        params, classifier = _once(self._for_these_rows, recipe, partial(fit_head, ALL_GROUPS))
         heads = {ALL_GROUPS: params | {"familiarity": familiarity.fit(*traits(recipe, training), inner)}}
         if self.dataset.paths is not None and not recipe.fuses:
             heads[ALL_GROUPS]["ranges"] = {g: _ranges(training[g], targets) for g in training if g in GROUPS}

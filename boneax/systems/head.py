@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
-from sklearn.utils.class_weight import compute_sample_weight
 
 from boneax import anfis
+from boneax.lazy import sklearn
 from boneax.learners import calibration, fuzzy, mutual_information, projection, rivals, scaling, svm
 from boneax.settings.recipe import Recipe
 
@@ -85,7 +85,7 @@ def fit_classifier(key: PRNGKeyArray, recipe: Recipe, reduced: Table, targets: T
     labels, classes, inner = targets
     balanced = recipe.class_weights == "balanced"
     if recipe.classifier == "anfis":
-        weights = compute_sample_weight("balanced", labels) if balanced else None
+        weights = sklearn.utils.compute_sample_weight("balanced", labels) if balanced else None
         fit = fuzzy.fit(key, recipe.anfis, reduced, labels, classes=classes, inner=inner, weights=weights)
         rules = fuzzy.rule_params(fit.params)
         chosen = anfis.size(rules) | {"sharpness": rules.sharpness, "ridge": rules.ridge}

@@ -14,13 +14,15 @@ def _sources(recipe: Recipe, seed: int) -> list[tuple[str, str | None, int]]:
 
 class Shelf:
     def __init__(self) -> None:
-        self._load = cache(
-            lambda name, weights, seed, depths: backbones.load(name, weights, seed=seed, depths=depths)
-        )
+        self._load = cache(backbones.load)
         self._fingerprint = cache(backbones.fingerprint)
 
     def backbones(self, recipe: Recipe, seed: int) -> dict[str, Backbone]:
-        return {source[0]: self._load(*source, recipe.network.depths) for source in _sources(recipe, seed)}
+        options = {"depths": recipe.network.depths, "precision": recipe.network.precision}
+        return {
+            name: self._load(name, weights, seed=own, **options)
+            for name, weights, own in _sources(recipe, seed)
+        }
 
     def fingerprints(self, recipe: Recipe, seed: int) -> dict[str, str]:
         return {source[0]: self._fingerprint(*source) for source in _sources(recipe, seed)}

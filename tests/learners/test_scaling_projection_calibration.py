@@ -36,9 +36,16 @@ def test_directions_without_variance_are_dropped():
     assert projection.fit(x - x.mean(axis=0), components=32, whitening=1)["axes"].shape == (40, 5)
 
 
-def test_calibration_recovers_the_true_probabilities():
-    scores = RANDOM.normal(size=(20_000, 3))
-    truth = softmax(2.5 * scores + [1, 0, -1], axis=1)
+def test_scores_that_fail_on_held_out_patients_still_choose_among_three_classes():
+    labels = np.repeat([0, 1, 2], [30, 10, 5])
+    params = calibration.fit(-np.eye(3)[labels], labels)
+    assert calibration.apply(params, np.eye(3)).argmax(axis=1).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("offsets", [[1, -1], [0, 0, 0]])
+def test_calibration_recovers_the_true_probabilities(offsets):
+    scores = RANDOM.normal(size=(20_000, len(offsets)))
+    truth = softmax(2.5 * scores + offsets, axis=1)
     labels = RANDOM.multinomial(1, truth).argmax(axis=1)
     np.testing.assert_allclose(calibration.apply(calibration.fit(scores, labels), scores), truth, atol=0.04)
 

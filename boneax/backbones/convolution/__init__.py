@@ -9,12 +9,13 @@ from functools import partial
 import jax
 from jax import Array, lax
 
-from boneax.backbones.convolution.definition import Kernel, Maps, Pair, native
-from boneax.backbones.convolution.full import dense
+from boneax.backbones.convolution.definition import Kernel, Maps, Pair, native, padded_by
+from boneax.backbones.convolution.full import dense, reduced
+from boneax.backbones.convolution.products import product
 from boneax.backbones.convolution.separable import depthwise
 from boneax.backbones.convolution.tiled import suits_winograd, winograd, winograd_kernel
 
-__all__ = ["Maps", "Pair", "convolve", "native", "suits_winograd", "winograd_kernel"]
+__all__ = ["Maps", "Pair", "convolve", "native", "padded_by", "product", "suits_winograd", "winograd_kernel"]
 
 
 @partial(jax.jit, static_argnames=("stride", "padding"))  # layers of one shape are traced once
@@ -24,10 +25,9 @@ def convolve(x: Maps, kernel: Kernel, stride: int, padding: Pair, transformed: A
     if inputs == 1 and kernel.shape[3] == x.shape[3]:
         return depthwise(x, kernel, stride, padding)
     if (rows, columns) == (1, 1) and padding == (0, 0):
-        x = x[:, ::stride, ::stride]
-        return (x.reshape(-1, inputs) @ kernel[0, 0]).reshape(*x.shape[:3], -1)
+        return product(x[:, ::stride, ::stride], kernel[0, 0])
     if transformed is not None and stride == 1:
         return lax.platform_dependent(
             cpu=lambda: winograd(x, transformed, padding), default=lambda: native(x, kernel, 1, padding)
         )
-    return dense(x, kernel, stride, padding)
+    return (dense if kernel.dtype == x.dtype else reduced)(x, kernel, stride, padding)

@@ -8,6 +8,7 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from boneax.backbones.convolution.definition import Kernel, Maps, Pair, native, padded_by
+from boneax.backbones.convolution.products import summed_over_places
 from boneax.backbones.convolution.tiled import suits_winograd, winograd, winograd_kernel
 
 
@@ -30,10 +31,12 @@ def _backward(stride: int, padding: Pair, saved: tuple, gradient: Maps) -> tuple
     def on_cpu() -> tuple[Maps, Kernel]:
         opposite = (rows - 1 - padding[0], columns - 1 - padding[1])
         if stride == 1 and outputs < inputs:  # unfold whichever side is narrower
-            taps = x.reshape(-1, inputs).T @ _unfolded(gradient, rows, columns, 1, opposite)
+            taps = summed_over_places(x.reshape(-1, inputs), _unfolded(gradient, rows, columns, 1, opposite))
             by_kernel = taps.reshape(inputs, rows, columns, outputs)[:, ::-1, ::-1].transpose(1, 2, 0, 3)
         else:
-            taps = _unfolded(x, rows, columns, stride, padding).T @ gradient.reshape(-1, outputs)
+            taps = summed_over_places(
+                _unfolded(x, rows, columns, stride, padding), gradient.reshape(-1, outputs)
+            )
             by_kernel = taps.reshape(kernel.shape)
         if stride > 1:
             return natively()[0], by_kernel
@@ -43,6 +46,20 @@ def _backward(stride: int, padding: Pair, saved: tuple, gradient: Maps) -> tuple
 
 
 dense.defvjp(lambda x, kernel, *layout: (dense(x, kernel, *layout), (x, kernel)), _backward)
+
+
+def reduced(x: Maps, kernel: Kernel, stride: int, padding: Pair) -> Maps:
+    """With the operands in the kernel's lower precision. A CPU has fast units for products alone."""
+    rounded = x.astype(kernel.dtype)
+    shape = jax.eval_shape(partial(native, stride=stride, padding=padding), rounded, kernel).shape
+
+    def on_cpu() -> Maps:
+        taps = _unfolded(rounded, *kernel.shape[:2], stride, padding)
+        return jnp.matmul(taps, kernel.reshape(-1, shape[3]), preferred_element_type=x.dtype).reshape(shape)
+
+    return lax.platform_dependent(
+        cpu=on_cpu, default=lambda: native(rounded, kernel, stride, padding).astype(x.dtype)
+    )
 
 
 def _unfolded(x: Maps, rows: int, columns: int, stride: int, padding: Pair) -> Float[Array, "places taps"]:

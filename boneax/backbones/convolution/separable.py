@@ -1,6 +1,7 @@
 """Depthwise convolution on a CPU: a sum of shifted slices, with a gradient rule of its own."""
 
-from functools import partial
+import math
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,7 @@ from jax import Array, lax
 
 from boneax.backbones.convolution.definition import Kernel, Maps, Pair, native, pad, padded_by
 
+UNROLLED_IMAGES = 16
 UNROLLED_ROWS = 5  # larger depthwise kernels loop over their rows, so that 11×11 compiles as 11 slices
 
 
@@ -83,8 +85,17 @@ def _kernel_gradient(gradient: Maps, padded: Maps, shape: tuple, stride: int) ->
     rows, columns = shape[:2]
     down, across = padded.shape[1] - rows + 1, padded.shape[2] - columns + 1
 
+    parts = math.gcd(len(gradient), UNROLLED_IMAGES)
+    share = len(gradient) // parts
+
     def at_tap(tap: Array) -> Array:
-        seen = _window(_window(padded, tap[0], down, axis=1), tap[1], across, axis=2)
-        return (seen[:, ::stride, ::stride] * gradient).sum((0, 1, 2))
+        def of_part(first: int) -> Maps:
+            start, size = (np.int32(first), tap[0], tap[1], np.int32(0)), (share, down, across, shape[3])
+            seen = lax.dynamic_slice(padded, start, size, allow_negative_indices=False)
+            return seen[:, ::stride, ::stride] * gradient[first : first + share]
+
+        # XLA copies a slice before it reduces it, but reads one in place to add it to another.
+        products = reduce(lax.add, map(of_part, range(0, len(gradient), share)))
+        return lax.optimization_barrier(products).sum((0, 1, 2))
 
     return lax.map(at_tap, np.array(list(np.ndindex(rows, columns)), np.int32)).reshape(shape)
