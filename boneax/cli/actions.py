@@ -11,7 +11,7 @@ import jax
 import boneax
 from boneax import devices
 from boneax.cli import display, flags
-from boneax.configuration import cache_folder
+from boneax.data.cache import demo_folder
 from boneax.errors import UsageError
 from boneax.report import explained, tables
 from boneax.run import summary
@@ -117,7 +117,7 @@ def _demo_model(system: str) -> Path:
     from boneax.run import training
 
     preset = f"--flagfile=flags/{'' if system == 'boic' else f'{system}_'}demo.flags"
-    out = cache_folder() / "demo-runs" / boneax.__version__ / system
+    out = demo_folder() / "runs" / boneax.__version__ / system
     if not (out / "model.safetensors").exists():
         quickly = [f"--out={out}", "--overwrite", "--split=holdout", "--noablations", "--noreport_images"]
         training.train(system, flags.parse(Training(recipe=RECIPES[system]), [preset, *quickly]))

@@ -32,7 +32,7 @@ def demo_folder() -> Path:
 
 
 def clear() -> None:
-    """Forget the features, surveys, compiled programs and demo tiles. Other files in the folder stay."""
+    """Forget the features, surveys, compiled programs and demos. Other files in the folder stay."""
     Store().clear()
     for made in (demo_folder(), compiled_folder()):
         shutil.rmtree(made, ignore_errors=True)

@@ -40,19 +40,27 @@ def group_column(config: Split, dataset: Dataset) -> str:
     return folded(config.group_by) or ("patient" if "patient" in dataset.columns else "none")
 
 
-def make(config: Split, cohort: Cohort, seed: int, *, finetunes: bool) -> Partition:
-    dataset, labels = cohort.dataset, cohort.labels
-    group_by = group_column(config, dataset)
-    names = np.full(len(labels), "") if group_by == "none" else column(dataset, "group_by", group_by)
+def _keys(config: Split, cohort: Cohort) -> dict[str, np.ndarray]:
+    """What rows can share, and so be kept together by."""
+    dataset, group_by = cohort.dataset, group_column(config, cohort.dataset)
+    names = np.full(len(dataset), "") if group_by == "none" else column(dataset, "group_by", group_by)
     if group_by != "none" and (unknown := np.flatnonzero((names == "") & ~cohort.outside)).size:
         rows = listed([dataset.names[row] for row in unknown])
         raise UsageError(f"There is no {group_by} for {rows}: fill it in, or give --group_by=none.")
-    keys = {group_by: names} | ({"image": np.array(cohort.digests)} if cohort.digests else {})
-    groups = splits.merged_groups(*keys.values())
+    return {group_by: names} | ({"image": np.array(cohort.digests)} if cohort.digests else {})
+
+
+def group_numbers(config: Split, cohort: Cohort) -> Numbers:
+    return splits.merged_groups(*_keys(config, cohort).values())
+
+
+def make(config: Split, cohort: Cohort, seed: int, *, finetunes: bool) -> Partition:
+    dataset, labels = cohort.dataset, cohort.labels
+    group_by, groups = group_column(config, dataset), group_numbers(config, cohort)
     count, unit = groups.max() + 1, "distinct rows" if group_by == "none" else f"groups by {group_by}"
 
     if (test := _given_test_rows(config, cohort)).any():
-        _refuse_shared(dataset, keys, test)
+        _refuse_shared(dataset, _keys(config, cohort), test)
         kind, folds = "given", [Fold(np.flatnonzero(~test), np.flatnonzero(test))]
     elif count < 2:
         raise UsageError(

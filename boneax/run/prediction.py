@@ -56,6 +56,15 @@ def _answers(model: Model, dataset: Dataset, predictions: Predictions, notes: li
     return Answers(dataset, scored, details, thresholds, groups, model.classes, model.positive)
 
 
+def evaluate(model: Model, dataset: Dataset) -> Summary:
+    """The scores of a model on labelled rows, as in metrics.json."""
+    if dataset.labels is None or set(model.classes).isdisjoint(as_spelled_in(model.classes, dataset.labels)):
+        raise UsageError(f"No row is labelled with a class of the model: {listed(model.classes)}.")
+    notes: list[str] = []
+    given = _answers(model, dataset, model.predict(dataset), notes)
+    return answers.scores(given, "patient", seed=0) | {"notes": notes}
+
+
 def _caveats(model: Model, dataset: Dataset, predictions: Predictions) -> list[str]:
     has_verdicts, heard = np.any(dataset.columns.get("reader", "") != ""), READER in predictions.details
     unfamiliar = int(np.sum(predictions.details.get(UNFAMILIAR, 0)))

@@ -13,9 +13,10 @@ import numpy as np
 
 from boneax.data import Dataset, images
 from boneax.data.demo import DEMOS
+from boneax.errors import UsageError
 from boneax.report import page, tables
 from boneax.report.spreadsheet import csv_bytes
-from boneax.run import answers, examples, planning, summary, trials
+from boneax.run import answers, examples, partition, planning, summary, trials
 from boneax.run.answers import Summary
 from boneax.run.cohort import Cohort
 from boneax.run.folder import Folder, as_json
@@ -24,7 +25,7 @@ from boneax.run.variants import OWN
 from boneax.settings import text
 from boneax.settings.commands import Training
 from boneax.systems import model_file, typical
-from boneax.systems.fitting import Fitter
+from boneax.systems.fitting import Fitter, check
 from boneax.systems.model import Model, Predictions
 from boneax.systems.shelf import Shelf
 
@@ -68,6 +69,20 @@ def train(system: str, settings: Training) -> Finished:
     files |= {"run.flags": flags.encode(errors="surrogateescape"), "metrics.json": as_json(metrics)}
     folder.finish(files.items())
     return Finished(folder.path, metrics, model)
+
+
+def fit(system: str, dataset: Dataset, settings: Training) -> Model:
+    """The model that `train` would keep from all these rows, with no test and no files."""
+    if dataset.labels is None:
+        raise UsageError("The data has no labels: give a folder for each class, or a table with `label`.")
+    shelf, recipe, seed = Shelf(), settings.recipe, settings.parts.seed
+    cohort = Cohort(dataset, np.zeros(len(dataset), bool)).checked(skip_unreadable=settings.skip_unreadable)
+    dataset, groups = cohort.dataset, partition.group_numbers(settings.parts, cohort)
+    for _, candidate in recipe.candidates():
+        check(candidate, seed, dataset, cohort.classes, shelf)
+    fitter = Fitter(system, dataset, cohort.classes, cohort.labels, cohort.digests, shelf, lambda _: None)
+    fitted = fitter.fit(recipe, seed, np.arange(len(dataset)), groups, for_saving=True)
+    return _with_scale(fitted.model, dataset)
 
 
 def _with_full_paths(settings: Training) -> Training:

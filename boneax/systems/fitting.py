@@ -94,7 +94,7 @@ class Fitter:
     labels: Rows
     digests: Sequence[str]
     shelf: Shelf
-    checkpoint: Callable[[str], finetune.Checkpoint]
+    checkpoint: Callable[[str], finetune.Checkpoint | None]
     """Where the fine-tuning with this name keeps its state."""
     _for_all_rows: dict[Hashable, Any] = field(default_factory=dict)
     _for_these_rows: dict[Hashable, Any] = field(default_factory=dict)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from boneax.backbones.convolution import convolve, suits_winograd, winograd_kernel
+from boneax.backbones.convolution import convolve, products, suits_winograd, winograd_kernel
 
 
 def plain(x, kernel, stride, padding):
@@ -90,3 +90,8 @@ def test_only_a_gpu_gets_the_native_convolution(platform, is_native):
     for function in (depthwise, winograd):
         program = jax.jit(function).trace(normal(1, 8, 8, 4)).lower(lowering_platforms=(platform,)).as_text()
         assert ("stablehlo.convolution" in program) == is_native
+
+
+def test_a_long_sum_over_places_is_the_same_in_chunks():
+    x, y = np.random.default_rng(0).normal(size=(2, 4900, 6)).astype(np.float32)
+    np.testing.assert_allclose(jax.jit(products.summed_over_places)(x, y), x.T @ y, atol=1e-3)

@@ -58,3 +58,12 @@ def test_dinov2_features_depend_on_its_feature_map():
     nothing = np.zeros((2, 2, 3, backbone.width), np.float32)
     gradient = jax.jit(jax.grad(lambda change: backbone.apply(images, change)["features"][:, 0].sum()))
     assert np.abs(gradient(nothing)).max(axis=-1).min() > 0
+
+
+@pytest.mark.parametrize("name", ["mixnet_tiny", "resnet50"])
+def test_bfloat16_features_are_rounded_and_near(name):
+    images = np.random.default_rng(0).integers(0, 256, (1, 32, 32, 3), np.uint8)
+    exact, rounded = (backbones.load(name, "none", precision=one) for one in ("float32", "bfloat16"))
+    expected = exact.features(images)
+    assert 1e-5 < np.abs(rounded.features(images) - expected).max() / np.abs(expected).max() < 2e-2
+    assert backbones.restore(rounded.description, rounded.arrays).precision == "bfloat16"
