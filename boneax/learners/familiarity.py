@@ -16,7 +16,7 @@ Table = Float[np.ndarray, "rows columns"]
 SKETCH = 64
 MOST_COLUMNS = 512
 """Of a table of features. The covariance of more would be slow, and mostly noise."""
-USUAL_SHARE, MARGIN = 0.99, 1.15
+USUAL_SHARE, MARGIN = 0.99, 1.1
 """Unfamiliar is further than MARGIN times the distance that holds USUAL_SHARE of the held-out rows."""
 LEAST_TOLERANCE = 4.0  # grey levels: radiographs all have a colourfulness of zero
 
@@ -30,8 +30,12 @@ def appearance(images: UInt8[np.ndarray, "batch height width 3"]) -> Float[np.nd
 
 
 def sketch(features: Table) -> Table:
-    """A network's many features as sums of neighbours: few enough for a covariance to be estimated."""
-    return np.add.reduceat(features, np.arange(SKETCH) * features.shape[1] // SKETCH, axis=1)
+    """A network's many features as sums of neighbours: few enough for a covariance to be estimated.
+
+    Only their direction counts. By length, a nearly blank tile lies further from the rest than an X-ray does.
+    """
+    directions = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+    return np.add.reduceat(directions, np.arange(SKETCH) * features.shape[1] // SKETCH, axis=1)
 
 
 def _gaussian(features: Table) -> dict[str, Any]:
