@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import jax
@@ -69,8 +68,8 @@ class EncoderLayer(Layer):
     @nn.compact
     def __call__(self, x: Tokens, kept: int | None = None) -> Tokens:
         """The first `kept` tokens after this layer, or all."""
-        for number, branch in enumerate((partial(self.attention, kept=kept), self.feed_forward), 1):
-            y = branch(LayerNorm(self.config.layer_norm_eps, name=f"norm{number}")(x))
+        for number, branch in enumerate((self.attention, self.feed_forward), 1):
+            y = branch(LayerNorm(self.config.layer_norm_eps, name=f"norm{number}")(x), kept)
             x = x[:, :kept] + y * self.per_channel(f"layer_scale{number}.lambda1", y, mean=RESIDUAL_SCALE)
         return x
 
@@ -87,8 +86,8 @@ class EncoderLayer(Layer):
             (weights @ value).swapaxes(1, 2).reshape(batch, -1, width)
         )
 
-    def feed_forward(self, x: Tokens) -> Tokens:
-        width = x.shape[-1]
+    def feed_forward(self, x: Tokens, kept: int | None) -> Tokens:
+        x, width = x[:, :kept], x.shape[-1]
         hidden = int(width * self.config.mlp_ratio)
         if not self.config.use_swiglu_ffn:
             # Exact GELU, by erf: jax.nn.gelu's erfc is a much longer formula.

@@ -124,7 +124,8 @@ def predict(settings: Prediction) -> Predicted:
     dataset, skipped = _usable(model, everything.take(~are_slides))
     predictions = model.predict(dataset)
 
-    notes, metrics, files = [*dataset.notes, *_caveats(model, dataset, predictions)], None, {}
+    notes, metrics = [*dataset.notes, *_caveats(model, dataset, predictions)], None
+    files: dict[str, bytes] = {}
     if dataset.labels is not None:
         from boneax.report import page  # Matplotlib is slow to import
 

@@ -63,7 +63,10 @@ def train(system: str, settings: Training) -> Finished:
     metrics |= {"model": {"rows": len(rows), "stages": model.stages, "chosen": chosen}, "timings": timings}
     files = _files(model, fitter, cohort, named, metrics, shareable=not settings.report_images)
     if model.recipe.classifier == "anfis" and trained.paths:
-        seen, digests = {g: table[rows] for g, table in features.items()}, [cohort.digests[r] for r in rows]
+        seen, digests = (
+            {g: table[rows] for g, table in features.items()},
+            np.take(cohort.digests, rows).tolist(),
+        )
         files[typical.FILE] = typical.listing(model, files["model.safetensors"], seen, trained.paths, digests)
     timings["total"] = time.perf_counter() - began
     files |= {"run.flags": flags.encode(errors="surrogateescape"), "metrics.json": as_json(metrics)}

@@ -54,7 +54,7 @@ def reduced(x: Maps, kernel: Kernel, stride: int, padding: Pair) -> Maps:
     shape = jax.eval_shape(partial(native, stride=stride, padding=padding), rounded, kernel).shape
 
     def on_cpu() -> Maps:
-        taps = _unfolded(rounded, *kernel.shape[:2], stride, padding)
+        taps = _unfolded(rounded, kernel.shape[0], kernel.shape[1], stride, padding)
         return jnp.matmul(taps, kernel.reshape(-1, shape[3]), preferred_element_type=x.dtype).reshape(shape)
 
     return lax.platform_dependent(
