@@ -13,8 +13,16 @@ from sklearn.utils.estimator_checks import check_estimator
 from boneax.estimators import AnfisClassifier, AnfisRegressor
 
 
+@pytest.fixture
+def quick_compiling():
+    """The checks fit dozens of tiny shapes, so compiling is nearly all of their time."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
 @pytest.mark.parametrize("estimator", [AnfisClassifier(), AnfisRegressor()], ids=str)
-def test_scikit_learns_own_checks(estimator):
+def test_scikit_learns_own_checks(estimator, quick_compiling):
     results = check_estimator(estimator, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
 
