@@ -13,7 +13,7 @@ ROWS = [
     for patient in range(PATIENTS)
     for view in range(VIEWS)
 ]
-RECIPE = repr((SIZE, LABELS, PATIENTS, VIEWS, "hairline to wide"))
+RECIPE = repr((SIZE, LABELS, PATIENTS, VIEWS, "faint to wide"))
 
 
 def draw() -> Iterator[UInt8[np.ndarray, "size size"]]:
@@ -32,7 +32,7 @@ def _radiograph(random: np.random.Generator, *, broken: bool) -> UInt8[np.ndarra
     along, across = y * np.cos(tilt) + x * np.sin(tilt), x * np.cos(tilt) - y * np.sin(tilt) - shift
     flesh = _thickness(across, random.uniform(0.6, 0.75) - 0.08 * along)
     # Drawn for whole bones too, so that both classes take the same random numbers.
-    level, slant, gap, depth = random.uniform([-0.55, -0.7, 0.015, 0.1], [0.55, 0.7, 0.05, 0.9])
+    level, slant, gap, depth = random.uniform([-0.55, -0.7, 0.025, 0.25], [0.55, 0.7, 0.05, 0.9])
     from_break = along - level - slant * across + 0.015 * np.sin(45 * across)
     across = across + broken * 0.05 * depth**2 * (from_break > 0)
     outer = radius * (1 + 0.7 * along**4)
