@@ -6,6 +6,7 @@ from functools import cache, partial
 import dm_pix
 import jax
 import jax.numpy as jnp
+from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from boneax.imaging import stain
@@ -15,9 +16,15 @@ def _turn(key: PRNGKeyArray, image: Float[Array, "height width 3"]) -> Array:
     """Up to 15° about the middle, with a zoom of up to 10% and a shift of up to 5%."""
     turn, zoom, *shift = jax.random.uniform(key, (4,), minval=-1)
     cos, sin = ((1 + 0.1 * zoom) * wave(turn * jnp.pi / 12) for wave in (jnp.cos, jnp.sin))
-    matrix, middle = jnp.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]), (jnp.array(image.shape) - 1) / 2
-    offset = middle * (1 + 0.1 * jnp.array([*shift, 0])) - jnp.matmul(matrix, middle, precision="highest")
-    return dm_pix.affine_transform(image, matrix, offset=offset, mode="nearest")
+    middle_y, middle_x = ((side - 1) / 2 for side in image.shape[:2])
+    y, x = jnp.indices(image.shape[:2]) - jnp.array([middle_y, middle_x])[:, None, None]
+    places = [
+        middle_y * (1 + 0.1 * shift[0]) + cos * y - sin * x,
+        middle_x * (1 + 0.1 * shift[1]) + sin * y + cos * x,
+    ]
+    # Not dm_pix's affine transform, which also interpolates between the channels, at several times the cost.
+    sample = partial(map_coordinates, coordinates=places, order=1, mode="nearest")
+    return jax.vmap(sample, in_axes=2, out_axes=2)(image)
 
 
 def _transpose(key: PRNGKeyArray, image: Float[Array, "side side 3"]) -> Array:
