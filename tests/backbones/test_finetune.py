@@ -190,7 +190,8 @@ def test_only_the_stages_asked_for_learn(tiny):
     changed = {
         name for name, array in tuned.backbone.arrays.items() if not np.array_equal(array, tiny.arrays[name])
     }
-    assert changed == {name for name in tiny.arrays if name.startswith(("blocks.2.", "conv_head", "bn2"))}
+    last = ("blocks.1.", "blocks.2.", "conv_head", "bn2")  # the blocks share a resolution
+    assert changed == {name for name in tiny.arrays if name.startswith(last)}
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def launch(arguments, environments, devices_each):
 
 def run(folder, environments, devices_each):
     launch(["tests.devices.job", folder], environments, devices_each)
-    return [dict(np.load(folder / f"{index}.npz")) for index in range(len(processes))]
+    return [dict(np.load(folder / f"{index}.npz")) for index in range(len(environments))]
 
 
 @pytest.fixture(scope="module")

@@ -26,8 +26,7 @@ def convolve(x: Maps, kernel: Kernel, stride: int, padding: Pair, transformed: A
         return depthwise(x, kernel, stride, padding)
     if (rows, columns) == (1, 1) and padding == (0, 0):
         return product(x[:, ::stride, ::stride], kernel[0, 0])
+    direct = partial(dense if kernel.dtype == x.dtype else reduced, x, kernel, stride, padding)
     if transformed is not None and stride == 1:
-        return lax.platform_dependent(
-            cpu=lambda: winograd(x, transformed, padding), default=lambda: native(x, kernel, 1, padding)
-        )
-    return (dense if kernel.dtype == x.dtype else reduced)(x, kernel, stride, padding)
+        return lax.platform_dependent(cpu=lambda: winograd(x, transformed, padding), default=direct)
+    return direct()
