@@ -22,8 +22,10 @@ from boneax.systems import RECIPES
 MOST_NOTES = 8
 
 
-def choose_devices(settings: Command) -> None:
+def configure_jax(settings: Command) -> None:
     boneax.configure(deterministic=settings.deterministic)
+    if not settings.profile:  # nothing else reads the source lines of each operation
+        jax.config.update("jax_traceback_in_locations_limit", 0)
     if settings.device == "cpu":
         jax.config.update("jax_platforms", "cpu")
     if isinstance(settings, Job) and settings.distributed:

@@ -36,10 +36,12 @@ def _run(name: str, arguments: Sequence[str]) -> None:
     gc.disable()  # imports make many objects and no garbage
     from boneax.cli import actions  # only now, so that help and wrong flags need no JAX
 
+    gc.freeze()
+    gc.set_threshold(100_000)  # tracing, too, makes many objects that last
     gc.enable()
     sys.path.append("")  # for module:name; last, so that the user's files hide no library
     warnings.filterwarnings("ignore", "Image size")  # Pillow's; the reader refuses such an image by name
-    actions.choose_devices(settings)
+    actions.configure_jax(settings)
     with actions.profiled(settings.profile), actions.one_voice():
         if isinstance(settings, Training):
             actions.train(name, settings)

@@ -89,6 +89,7 @@ def fit(
     }
 
 
+@jax.jit
 def apply(
     params: Mapping[str, Any], scores: Scores, verdicts: Numbers | None = None
 ) -> Float[Array, "rows classes"]:

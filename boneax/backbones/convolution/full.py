@@ -1,15 +1,18 @@
 """Convolution over all channels, with a gradient rule that is faster on a CPU."""
 
-from functools import partial
+from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
 from boneax.backbones.convolution.definition import Kernel, Maps, Pair, native, padded_by
 from boneax.backbones.convolution.products import summed_over_places
 from boneax.backbones.convolution.tiled import suits_winograd, winograd, winograd_kernel
+
+UNFOLDED_CHANNELS = 128  # with fewer inputs, unfolding costs more than bfloat16 saves
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2, 3))
@@ -50,13 +53,27 @@ dense.defvjp(lambda x, kernel, *layout: (dense(x, kernel, *layout), (x, kernel))
 
 def reduced(x: Maps, kernel: Kernel, stride: int, padding: Pair) -> Maps:
     """With the operands in the kernel's lower precision. A CPU has fast units for products alone."""
-    rounded = x.astype(kernel.dtype)
+    rounded, (rows, columns, inputs, outputs) = x.astype(kernel.dtype), kernel.shape
     shape = jax.eval_shape(partial(native, stride=stride, padding=padding), rounded, kernel).shape
+    multiply = partial(jnp.matmul, preferred_element_type=x.dtype)
 
-    def on_cpu() -> Maps:
-        taps = _unfolded(rounded, kernel.shape[0], kernel.shape[1], stride, padding)
-        return jnp.matmul(taps, kernel.reshape(-1, shape[3]), preferred_element_type=x.dtype).reshape(shape)
+    def unfolded() -> Maps:
+        taps = _unfolded(rounded, rows, columns, stride, padding)
+        return multiply(taps, kernel.reshape(-1, outputs)).reshape(shape)
 
+    def shifted() -> Maps:
+        """Every pixel times every tap, and then the sum of the taps' products, each moved to its place."""
+        padded, taps = padded_by(rounded, padding), kernel.transpose(2, 0, 1, 3).reshape(inputs, -1)
+        products = multiply(padded.reshape(-1, inputs), taps).reshape(*padded.shape[:3], -1)
+        by_tap = jnp.split(lax.optimization_barrier(products), rows * columns, axis=3)
+        places = zip(np.ndindex(rows, columns), by_tap, strict=True)
+        return reduce(jnp.add, (tap[:, i : i + shape[1], j : j + shape[2]] for (i, j), tap in places))
+
+    def unreduced() -> Maps:
+        return native(x, kernel.astype(x.dtype), stride, padding)
+
+    narrows = stride == 1 and outputs < inputs
+    on_cpu = shifted if narrows else unfolded if inputs >= UNFOLDED_CHANNELS else unreduced
     return lax.platform_dependent(
         cpu=on_cpu, default=lambda: native(rounded, kernel, stride, padding).astype(x.dtype)
     )

@@ -21,8 +21,10 @@ def product(x: Float[Array, "*places inputs"], weight: Float[Array, "inputs outp
     """x @ weight, with the operands in the weight's precision and the sums in x's."""
     flat = x.reshape(-1, x.shape[-1])
     if weight.dtype == x.dtype:
-        return _product(flat, weight).reshape(*x.shape[:-1], -1)
-    return jnp.matmul(x.astype(weight.dtype), weight, preferred_element_type=x.dtype)
+        flat = _product(flat, weight)
+    else:
+        flat = jnp.matmul(flat.astype(weight.dtype), weight, preferred_element_type=x.dtype)
+    return flat.reshape(*x.shape[:-1], -1)
 
 
 @jax.custom_vjp
