@@ -50,6 +50,8 @@ class Contender:
     """In place of the case's."""
     once: bool = False
     """The first call is the measurement."""
+    warm_up: Callable[[], Any] = lambda: None
+    """Untimed, before each steady call."""
     close: Callable[[], None] = lambda: None
 
 
@@ -106,10 +108,12 @@ class Result:
     failed: str = ""
 
 
-def _timed(name: str, contender: Contender) -> tuple[float, Any]:
+def _timed(name: str, contender: Contender, *, warm: bool = False) -> tuple[float, Any]:
     # A stock peer has the stock allocator. The others share boneax's huge pages.
     with machine.huge_pages("stock" not in name):
         time.sleep(0.05)  # the last contender's threads spin for a moment
+        if warm:
+            contender.warm_up()
         began = time.perf_counter()
         output = contender.call()
         return output.seconds if isinstance(output, Finished) else time.perf_counter() - began, output
@@ -148,7 +152,7 @@ def _later_calls(present: Mapping[str, Contender], options: Options) -> dict[str
     began = time.perf_counter()
     for _ in range(options.rounds):
         for name, seconds in later.items():
-            seconds.append(_timed(name, present[name])[0])
+            seconds.append(_timed(name, present[name], warm=True)[0])
         if time.perf_counter() - began > options.seconds:
             break
     return later

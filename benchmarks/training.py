@@ -65,13 +65,13 @@ class Steppers:
 
 
 def _in_a_row(step: Callable[[], Callable[[], float]], steps: int, compared: int) -> Contender:
-    """As in training: the first step after a pause also pays for cold memory, and none waits for its loss."""
+    """As in training, no step waits for its loss, and none follows a pause and pays for cold memory."""
 
     def losses() -> list[float]:
         pending = [step() for _ in range(steps)]
         return [loss() for loss in pending]
 
-    return Contender(losses, lambda found: found[:compared])
+    return Contender(losses, lambda found: found[:compared], warm_up=lambda: step()())
 
 
 def steps(

@@ -14,8 +14,8 @@ GROWTH = 32
 class DenseLayer(Layer):
     @nn.compact
     def __call__(self, x: Maps) -> Maps:
-        y = Conv(4 * GROWTH, name="conv1")(nn.relu(BatchNorm(name="norm1")(x)))
-        y = Conv(GROWTH, 3, name="conv2")(nn.relu(BatchNorm(name="norm2")(y)))
+        y = Conv(4 * GROWTH, name="conv1")(BatchNorm(name="norm1")(x, nn.relu))
+        y = Conv(GROWTH, 3, name="conv2")(BatchNorm(name="norm2")(y, nn.relu))
         return jnp.concatenate([x, y], axis=-1)
 
 
@@ -23,7 +23,7 @@ class Transition(Layer):
     @nn.compact
     def __call__(self, x: Maps) -> Maps:
         # The paper pools after the 1×1 convolution. The two commute, and this order is a quarter of the work.
-        x = nn.avg_pool(nn.relu(BatchNorm(name="norm")(x)), (2, 2), (2, 2))
+        x = nn.avg_pool(BatchNorm(name="norm")(x, nn.relu), (2, 2), (2, 2))
         return Conv(x.shape[-1] // 2, name="conv")(x)
 
 
@@ -42,7 +42,7 @@ class DenseNet(Network):
     @nn.compact
     def __call__(self, x: Maps) -> Activations:
         x = Conv(2 * GROWTH, 7, 2, name="features.conv0")(x)
-        x = max_pool(nn.relu(BatchNorm(name="features.norm0")(x)), 3, padding=1)
+        x = max_pool(BatchNorm(name="features.norm0")(x, nn.relu), 3, padding=1)
         stages = []
         for i, depth in enumerate(self.depths):
             self.begin_stage(i)
@@ -51,4 +51,4 @@ class DenseNet(Network):
             for j in range(depth):
                 x = DenseLayer(name=f"features.denseblock{i + 1}.denselayer{j + 1}")(x)
             stages.append(x)
-        return self.pooled(stages, nn.relu(BatchNorm(name="features.norm5")(x)))
+        return self.pooled(stages, BatchNorm(name="features.norm5")(x, nn.relu))

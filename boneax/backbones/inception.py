@@ -18,7 +18,7 @@ def _unit(
 
 
 def _closed(x: Maps, name: str) -> Maps:
-    return nn.relu(BatchNorm(epsilon=1e-3, name=f"{name}.bn")(x))
+    return BatchNorm(epsilon=1e-3, name=f"{name}.bn")(x, nn.relu)
 
 
 def _chain(x: Maps, name: str, *units: tuple) -> Maps:

@@ -14,6 +14,7 @@ tensors in the checkpoint. The collections are
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 from typing import ClassVar
 
 import jax
@@ -24,6 +25,7 @@ from jax import Array
 
 from boneax.backbones.convolution import Maps, Pair, convolve, native
 
+Activation = Callable[[Array], Array]
 Activations = dict[str, Array]
 
 STATISTICS = ("running_mean", "running_var")
@@ -127,7 +129,7 @@ class BatchNorm(Layer):
     initial_scale: float = 1.0
 
     @nn.compact
-    def __call__(self, x: Maps) -> Maps:
+    def __call__(self, x: Maps, activation: Activation = jax.nn.identity) -> Maps:
         dtype, x = x.dtype, x.astype(jnp.promote_types(x.dtype, jnp.float32))
         mean, variance = self.per_channel("running_mean", x), self.per_channel("running_var", x, mean=1.0)
         if self.full_name("weight") in self.root.get_variable("batch", "trained", ()):
@@ -138,7 +140,8 @@ class BatchNorm(Layer):
                 updated = (1 - MOMENTUM) * old + MOMENTUM * new
                 self.root.put_variable("batch_stats", self.full_name(name), updated.ravel())
         scale = self.per_channel("weight", x, mean=self.initial_scale)
-        return _normalised(x, mean, variance, scale, self.per_channel("bias", x), self.epsilon).astype(dtype)
+        bias = self.per_channel("bias", x)
+        return _normalised(activation, x, mean, variance, scale, bias, self.epsilon).astype(dtype)
 
 
 @functools.partial(jax.jit, static_argnames="axes")
@@ -150,17 +153,29 @@ def _moments(x: Maps, mask: Array, axes: tuple[str, ...]) -> tuple[Array, Array,
         return jax.lax.psum(by_image.sum(0, keepdims=True), axes)
 
     mean = total(x) / count
-    squares = total(jnp.square(x - jax.lax.stop_gradient(mean)))  # whose derivative by the mean is zero
+    centre = jax.lax.stop_gradient(mean)  # the squares' derivative by it is zero
+    squares = jax.checkpoint(lambda x, centre: total(jnp.square(x - centre)))(x, centre)
     return mean, squares / count, squares / jnp.maximum(count - 1, 1)
 
 
-@jax.jit
-def _normalised(x: Maps, mean: Array, variance: Array, scale: Array, bias: Array, epsilon: float) -> Maps:
-    return (x - mean) * (scale * jax.lax.rsqrt(variance + epsilon)) + bias
+@functools.partial(jax.jit, static_argnums=0)
+def _normalised(
+    activation: Activation, x: Maps, mean: Array, variance: Array, scale: Array, bias: Array, epsilon: float
+) -> Maps:
+    gain = scale * jax.lax.rsqrt(variance + epsilon)
+    # Only x is kept for the gradient: computing the rest again is faster than storing it.
+    return jax.checkpoint(lambda x, gain, shift: activation(x * gain + shift))(x, gain, bias - mean * gain)
 
 
 def max_pool(x: Maps, size: int, *, padding: int = 0) -> Maps:
-    return nn.max_pool(x, (size, size), (2, 2), [(padding, padding)] * 2)
+    """With stride 2, by slices: on a CPU the gradient of XLA's own pooling is three times as slow."""
+    x = jnp.pad(x, [(0, 0), (padding, padding), (padding, padding), (0, 0)], constant_values=-jnp.inf)
+    for axis in (1, 2):
+        span = x.shape[axis] - size + 1
+        x = functools.reduce(
+            jax.lax.max, (jax.lax.slice_in_dim(x, i, i + span, 2, axis) for i in range(size))
+        )
+    return x
 
 
 def blueprint(network: Network) -> dict[str, Tensor]:

@@ -60,9 +60,9 @@ class InvertedResidual(Layer):
 
         if block.expansion > 1:
             x = mixed_conv(x, wide, (1,) * block.groups[0], "conv_pw", gain=gain)
-            x = activation(BatchNorm(name=next(norms))(x))
+            x = BatchNorm(name=next(norms))(x, activation)
         x = mixed_conv(x, wide, block.kernels, "conv_dw", stride=block.stride, depthwise=True, gain=gain)
-        x = activation(BatchNorm(name=next(norms))(x))
+        x = BatchNorm(name=next(norms))(x, activation)
         if block.squeeze:
             summary = x.mean((1, 2), keepdims=True)
             summary = activation(
@@ -91,7 +91,7 @@ class MixNet(Network):
     @nn.compact
     def __call__(self, x: Maps) -> Activations:
         activation, gain = _activation(self.swish)
-        x = activation(BatchNorm(name="bn1")(Conv(self.stem, 3, 2, gain=gain, name="conv_stem")(x)))
+        x = BatchNorm(name="bn1")(Conv(self.stem, 3, 2, gain=gain, name="conv_stem")(x), activation)
         stages = []
         for i, stage in enumerate(self.stages):
             # For fine-tuning a stage is all of one resolution, as in the other families.
@@ -99,7 +99,7 @@ class MixNet(Network):
             for j, block in enumerate(stage):
                 x = InvertedResidual(block, name=f"blocks.{i}.{j}")(x)
             stages.append(x)
-        x = activation(BatchNorm(name="bn2")(Conv(self.head, gain=gain, name="conv_head")(x)))
+        x = BatchNorm(name="bn2")(Conv(self.head, gain=gain, name="conv_head")(x), activation)
         return self.pooled(stages, x)
 
 

@@ -13,8 +13,8 @@ class Bottleneck(Layer):
     @nn.compact
     def __call__(self, x: Maps) -> Maps:
         wide = 4 * self.narrow
-        y = nn.relu(BatchNorm(name="bn1")(Conv(self.narrow, name="conv1")(x)))
-        y = nn.relu(BatchNorm(name="bn2")(Conv(self.narrow, 3, self.stride, name="conv2")(y)))
+        y = BatchNorm(name="bn1")(Conv(self.narrow, name="conv1")(x), nn.relu)
+        y = BatchNorm(name="bn2")(Conv(self.narrow, 3, self.stride, name="conv2")(y), nn.relu)
         y = BatchNorm(initial_scale=RESIDUAL_SCALE, name="bn3")(Conv(wide, name="conv3")(y))
         if x.shape != y.shape:
             x = BatchNorm(name="downsample.1")(Conv(wide, 1, self.stride, name="downsample.0")(x))
@@ -28,7 +28,7 @@ class ResNet50(Network):
 
     @nn.compact
     def __call__(self, x: Maps) -> Activations:
-        x = max_pool(nn.relu(BatchNorm(name="bn1")(Conv(64, 7, 2, name="conv1")(x))), 3, padding=1)
+        x = max_pool(BatchNorm(name="bn1")(Conv(64, 7, 2, name="conv1")(x), nn.relu), 3, padding=1)
         stages = []
         for i, depth in enumerate((3, 4, 6, 3)):
             self.begin_stage(i)

@@ -35,6 +35,7 @@ MAX_ROWS = 4096  # The side of the largest kernel matrix, give or take the rows 
 _RARE_ROWS = 16
 _STEPS_PER_ROW = 100  # libsvm needs a few, but millions with a linear kernel and a large C.
 _CHUNK = 512
+_SUPPORT_STEP = 128
 
 Params = dict[str, np.ndarray]
 
@@ -230,9 +231,11 @@ def _train(
         params = {"weights": np.einsum("ij,ik->jk", features, coefficients) * 2 / spread}
     else:
         used = coefficients.any(axis=1)
+        # Filled up with zeros, so that the folds' machines share a compiled program.
+        filling = (0, -used.sum() % _SUPPORT_STEP), (0, 0)
         params = {
-            "support": features[used],
-            "coefficients": coefficients[used],
+            "support": np.pad(features[used], filling),
+            "coefficients": np.pad(coefficients[used], filling),
             "gamma": setting.gamma / spread,
         }
     return {

@@ -148,7 +148,7 @@ def test_past_the_cap_small_matrices_cover_every_row(monkeypatch):
 
     # With so small a C, every row that a machine sees becomes a support vector.
     timid, _, _ = svm.fit(KEY, features, labels, costs=[1e-3], **options)
-    assert len(timid["support"]) > 590
+    assert np.any(timid["coefficients"], axis=1).sum() > 590
 
 
 def test_merit_is_the_mean_auc():
