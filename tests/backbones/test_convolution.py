@@ -95,3 +95,19 @@ def test_only_a_gpu_gets_the_native_convolution(platform, is_native):
 def test_a_long_sum_over_places_is_the_same_in_chunks():
     x, y = np.random.default_rng(0).normal(size=(2, 4900, 6)).astype(np.float32)
     np.testing.assert_allclose(jax.jit(products.summed_over_places)(x, y), x.T @ y, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "stride", "padding"),
+    [
+        ((1, 1, 5, 7), 2, (0, 0)),
+        ((3, 5, 6, 2), 1, (1, 0)),
+        ((3, 3, 128, 4), 2, (1, 1)),
+        ((3, 3, 3, 8), 1, (1, 1)),
+    ],
+)
+def test_a_bfloat16_kernel_gives_the_plain_convolution_of_rounded_operands(kernel, stride, padding):
+    x, kernel = (normal(*shape).astype("bfloat16") for shape in ((2, 9, 8, kernel[2]), kernel))
+    x = x.astype(np.float32)
+    expected = plain(x, kernel.astype(np.float32), stride, padding)
+    np.testing.assert_allclose(convolve(x, kernel, stride, padding), expected, atol=1e-4, strict=True)
