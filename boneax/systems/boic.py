@@ -9,6 +9,6 @@ RECIPE = Recipe(
     network=Network(backbone=("efficientnet_b0",), image_size=672, depths=3),
     reduce="projection",
     classifier="anfis",
-    anfis=Anfis(trainer=("eho_structure",)),
+    anfis=Anfis(trainer=("eho_premises",)),
     class_weights="none",
 )
