@@ -1,7 +1,7 @@
 """A reader's verdicts: a table of them joined to a Dataset, and their classes."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,24 +18,40 @@ from boneax.settings.data import DataSettings
 MISSING = -1
 
 
-def _path_key(name: str) -> str:
-    return folded(name).replace("\\", "/").removeprefix("./").rstrip("/")
+def _as_written(path: str) -> str:
+    return path.strip().replace("\\", "/").removeprefix("./").rstrip("/")
 
 
-def _rows_by_key(table: Table, dataset: Dataset) -> tuple[str, dict[str, list[int]]]:
-    """The table's column of keys, and the rows of the data that each key can mean."""
+def _in_any_case(path: str) -> str:
+    return _as_written(folded(path))
+
+
+def _file_name(path: str) -> str:
+    return _in_any_case(path).rpartition("/")[2]
+
+
+def _rows_by(spelling: Callable[[str], str], keys: Sequence[str]) -> dict[str, list[int]]:
+    rows: dict[str, list[int]] = {}
+    for row, key in enumerate(keys):
+        rows.setdefault(spelling(key), []).append(row)
+    return rows
+
+
+def _rows_meant(table: Table, dataset: Dataset) -> tuple[str, list[list[int]]]:
+    """The table's column of keys, and the rows of the data that each key can mean, by its closest match."""
     if images := table.candidates("image"):
-        paths = [_path_key(name) for name in dataset.names]
-        header, keyed = images[0], [*enumerate(path.rpartition("/")[2] for path in paths)]
-        exact = {path: [row] for row, path in enumerate(paths)}
+        header, keys = images[0], dataset.names
+        loose = _rows_by(_file_name, keys) | _rows_by(_in_any_case, keys)
     elif (studies := table.candidates("study")) and "study" in dataset.columns:
-        header, keyed, exact = studies[0], [*enumerate(map(_path_key, dataset.columns["study"].tolist()))], {}
+        header, keys = studies[0], dataset.columns["study"].tolist()
+        loose = _rows_by(_in_any_case, keys)
     else:
         raise UsageError(f"{table.path.name} needs a column `image`, or `study` if the data has one: add it.")
-    rows: dict[str, list[int]] = {}
-    for row, key in keyed:
-        rows.setdefault(key, []).append(row)
-    return header, rows | exact
+    exact = _rows_by(_as_written, keys)
+    return header, [
+        exact.get(_as_written(key)) or loose.get(_in_any_case(key), []) if key else []
+        for key in table.columns[header]
+    ]
 
 
 def with_verdicts(dataset: Dataset, settings: DataSettings) -> Dataset:
@@ -43,14 +59,13 @@ def with_verdicts(dataset: Dataset, settings: DataSettings) -> Dataset:
     table = read_table(Path(settings.verdicts).expanduser(), settings)
     if not (column := table.named("reader") or table.named("verdict")):
         raise UsageError(f"{table.path.name} has no column `reader`: give that name to the verdicts' column.")
-    header, rows_by_key = _rows_by_key(table, dataset)
+    header, rows_meant = _rows_meant(table, dataset)
     owners = dataset.names if header in table.candidates("image") else dataset.columns.get("patient")
     given: dict[int, str] = {}
     unmatched = []
-    for line, (key, verdict) in enumerate(
-        zip(table.columns[header], tidy(list(table.columns[column])), strict=True)
+    for line, (key, rows, verdict) in enumerate(
+        zip(table.columns[header], rows_meant, tidy(list(table.columns[column])), strict=True)
     ):
-        rows = rows_by_key.get(_path_key(key), []) if key else []
         if owners is not None and len(meant := sorted({str(owners[row]) for row in rows})) > 1:
             raise UsageError(
                 f"{table.where(line)} could mean {listed(meant, 3)}: give each image's whole path."

@@ -22,6 +22,14 @@ def test_by_image_as_a_spreadsheet_saves_it(tmp_path):
     assert heard(tmp_path, text) == ([1, -1, -1, 0], ())
 
 
+def test_files_that_differ_only_in_case_keep_their_own_verdicts(tmp_path):
+    twins = Dataset(("a/Hip.png", "a/hip.png"))
+    assert heard(tmp_path, "image,reader\na/Hip.png,normal\n", twins)[0] == [1, -1]
+    assert heard(tmp_path, "image,reader\n./a/hip.png,1\na\\Hip.png,0\n", twins)[0] == [1, 0]
+    with pytest.raises(UsageError, match=r"could mean a/Hip\.png, a/hip\.png"):
+        heard(tmp_path, "image,reader\na/HIP.png,normal\n", twins)
+
+
 def test_by_study_with_the_unmatched_named(tmp_path):
     numbers, (note,) = heard(tmp_path, "study,reader\nS1,abnormal\ns9,normal\n")
     assert numbers == [0, 0, -1, -1] and "s9" in note
