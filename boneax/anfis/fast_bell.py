@@ -52,5 +52,7 @@ def log_product(sets: Sequence[Mapping[str, Array]], xs: Sequence[Array]) -> Arr
         return (2 * bell["b"]).astype(jnp.float32) * _log2(jnp.maximum(jnp.abs(z), NEAREST))
 
     powers = list(map(power, sets, xs))
-    brackets = reduce(jnp.multiply, [1 + _exp2(jnp.maximum(-jnp.abs(t), -30)) for t in powers])
-    return -float(np.log(2)) * reduce(jnp.add, [jnp.maximum(t, 0) for t in powers], _log2(brackets))
+    tails = [_exp2(jnp.maximum(-jnp.abs(t), -30)) for t in powers]
+    brackets = reduce(lambda product, tail: product + product * tail, tails[1:], 1 + tails[0])
+    # Operands are computed in order. With every t before any bracket, a CPU has short chains to overlap.
+    return -float(np.log(2)) * (reduce(jnp.add, [jnp.maximum(t, 0) for t in powers]) + _log2(brackets))
