@@ -4,14 +4,12 @@ import math
 from functools import partial, reduce
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from boneax.backbones.convolution.definition import Kernel, Maps, Pair, native, pad, padded_by
 
 UNROLLED_IMAGES = 16
-UNROLLED_ROWS = 5  # larger depthwise kernels loop over their rows, so that 11×11 compiles as 11 slices
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2, 3))
@@ -43,30 +41,15 @@ depthwise.defvjp(_forward, _backward)
 def _shifted_sum(padded: Maps, kernel: Kernel, stride: int) -> Maps:
     rows, columns = kernel.shape[:2]
     batch, height, width, channels = padded.shape
-    down, across = height - rows + 1, width - columns + 1
-    shape = (batch, -(-down // stride), -(-across // stride), channels)
 
-    def add_row(row: int | Array, total: Maps) -> Maps:
-        band = _window(padded, row, down, axis=1)
-        taps = _window(kernel, row, 1, axis=0)
-        for column in range(columns):
-            shifted = lax.slice(band, (0, 0, column, 0), (batch, down, column + across, channels), steps)
-            total = lax.add(total, lax.mul(shifted, lax.slice_in_dim(taps, column, column + 1, axis=1)))
-        return total
+    def product(row: int, column: int) -> Maps:
+        ends = (batch, height - rows + 1 + row, width - columns + 1 + column, channels)
+        shifted = lax.slice(padded, (0, row, column, 0), ends, (1, stride, stride, 1))
+        return lax.mul(shifted, lax.slice(kernel, (row, column, 0, 0), (row + 1, column + 1, 1, channels)))
 
-    steps = (1, stride, stride, 1)
-    total = jnp.zeros(shape, padded.dtype)
-    if rows > UNROLLED_ROWS:
-        return lax.fori_loop(0, rows, add_row, total)
-    for row in range(rows):
-        total = add_row(row, total)
-    return total
-
-
-def _window(x: Array, start: int | Array, size: int, axis: int) -> Array:
-    if isinstance(start, int):
-        return lax.slice_in_dim(x, start, start + size, axis=axis)
-    return lax.dynamic_slice_in_dim(x, start, size, axis, allow_negative_indices=False)
+    # A sum for each row, which a CPU overlaps. In a single sum each addition waits for the last.
+    by_row = [reduce(lax.add, map(partial(product, row), range(columns))) for row in range(rows)]
+    return reduce(lax.add, by_row)
 
 
 def _input_gradient(gradient: Maps, kernel: Kernel, shape: tuple, stride: int, padding: Pair) -> Maps:
