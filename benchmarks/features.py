@@ -74,8 +74,6 @@ def features(
         set_up = _onnx_runtime if kind == ONNX else partial(_pytorch, kind)
         contenders[kind] = partial(set_up, name, options, images, min(batch or BATCHES[kind], count))
     tolerance = 0.1 if reduced else 1e-3 if machine.on_gpu() else 1e-4  # cuDNN may take Winograd or FFT
-    if name.startswith("mixnet"):  # its seeded weights amplify rounding, between PyTorch's own layouts too
-        tolerance *= 2
     return Case("image", count, contenders, tolerance, operations=networks.operations(ours, side))
 
 

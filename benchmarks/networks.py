@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def peer(name: str, options: Options) -> "Peer":
     from benchmarks import torch_peer
 
-    return torch_peer.peer(name, options.work / "weights", seeded=options.seeded)
+    return torch_peer.peer(name, options.work / "weights", seeded=options.seeded, damped=True)
 
 
 def weights(name: str, options: Options) -> str:

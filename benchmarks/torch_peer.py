@@ -1,6 +1,7 @@
 """PyTorch's version of each backbone, holding the same weights as ours."""
 
 import copy
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ PRETRAINED = {
     "inception_v3": "timm/inception_v3.tv_in1k",
     "dinov2": "facebook/dinov2-small",
 }
+DAMPING = 0.7
 _DINOV2_SMALL = {"model_type": "dinov2", "hidden_size": 384, "num_attention_heads": 6, "image_size": 518}
 
 
@@ -54,22 +56,25 @@ class ClassToken(nn.Module):
         return self.model(images).pooler_output
 
 
-def peer(name: str, folder: str | Path, *, seeded: bool = False) -> Peer:
+def peer(name: str, folder: str | Path, *, seeded: bool = False, damped: bool = False) -> Peer:
     """Published weights if `name` is in PRETRAINED, or else seeded ones, saved under `folder`.
 
     `name` is a backbone, or one of the small DINOv2 variants in `reference.DINOV2_CONFIGS`.
+    `damped` weakens a seeded MixNet's projections, which otherwise amplify bfloat16's rounding to 27%.
     """
     repository = None if seeded else PRETRAINED.get(name)
     own_folder = Path(folder) / name
-    build = _dinov2 if name.startswith("dinov2") else _timm
+    gain = DAMPING if damped and name.startswith("mixnet") else 1.0
+    build = _dinov2 if name.startswith("dinov2") else partial(_timm, projection_gain=gain)
     module, mean, std = build(name, repository, own_folder)
     return Peer(module.eval(), repository or str(own_folder), tuple(mean), tuple(std))
 
 
-def _timm(name: str, repository: str | None, folder: Path) -> tuple:
+def _timm(name: str, repository: str | None, folder: Path, projection_gain: float) -> tuple:
     model = timm.create_model(f"hf-hub:{repository}" if repository else name, pretrained=bool(repository))
     if not repository:
-        model.load_state_dict(_seeded(model.state_dict()))
+        tensors = _seeded(model.state_dict())
+        model.load_state_dict({k: v * projection_gain if "conv_pwl" in k else v for k, v in tensors.items()})
         folder.mkdir(parents=True, exist_ok=True)
         save_file(model.state_dict(), folder / "model.safetensors")
     scales = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
