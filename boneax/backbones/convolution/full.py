@@ -13,6 +13,7 @@ from boneax.backbones.convolution.products import summed_over_places
 from boneax.backbones.convolution.tiled import suits_winograd, winograd, winograd_kernel
 
 UNFOLDED_CHANNELS = 128  # with fewer inputs, unfolding costs more than bfloat16 saves
+GRADIENT_CHANNELS = 64  # from here Winograd's tiles give the kernel's gradient faster than unfolding
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(2, 3))
@@ -33,7 +34,9 @@ def _backward(stride: int, padding: Pair, saved: tuple, gradient: Maps) -> tuple
 
     def on_cpu() -> tuple[Maps, Kernel]:
         opposite = (rows - 1 - padding[0], columns - 1 - padding[1])
-        if stride == 1 and outputs < inputs:  # unfold whichever side is narrower
+        if stride == 1 and suits_winograd(kernel.shape, GRADIENT_CHANNELS):
+            (by_kernel,) = jax.vjp(lambda k: winograd(x, winograd_kernel(k), padding), kernel)[1](gradient)
+        elif stride == 1 and outputs < inputs:  # unfold whichever side is narrower
             taps = summed_over_places(x.reshape(-1, inputs), _unfolded(gradient, rows, columns, 1, opposite))
             by_kernel = taps.reshape(inputs, rows, columns, outputs)[:, ::-1, ::-1].transpose(1, 2, 0, 3)
         else:

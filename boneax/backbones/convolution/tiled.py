@@ -41,8 +41,8 @@ _G = _two_sided(
 _A_T = _two_sided([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]])
 
 
-def suits_winograd(shape: tuple[int, ...]) -> bool:
-    return len(shape) == 4 and shape[:2] == (3, 3) and min(shape[2:]) >= WINOGRAD_CHANNELS
+def suits_winograd(shape: tuple[int, ...], channels: int = WINOGRAD_CHANNELS) -> bool:
+    return len(shape) == 4 and shape[:2] == (3, 3) and min(shape[2:]) >= channels
 
 
 @jax.jit
