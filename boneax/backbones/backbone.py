@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any
 
@@ -135,9 +136,7 @@ class Backbone:
         mesh = devices.mesh() if size > 1 else None
         weights = self._frozen if mesh is None else self._on_every_device
         parts = (filled(images[start : start + size], size) for start in range(0, len(images), size))
-        precision = None if jax.default_backend() == "cpu" else "highest"  # a GPU would round to TF32
-        with jax.default_matmul_precision(precision):
-            return [_features(weights, devices.split(part, mesh), mesh) for part in parts]
+        return [_features(weights, devices.split(part, mesh), mesh) for part in parts]
 
     def _fetch(self, parts: list[Array], count: int) -> np.ndarray:
         return np.concatenate(parts)[:count] if parts else np.empty((0, self.width), np.float32)
@@ -170,7 +169,8 @@ class Backbone:
         mean, std = 255 * np.array(self.normalisation, np.float32).reshape(2, 1, 1, 1, 3)
         variables = {"params": self.params, "batch_stats": self.batch_stats, **collections}
         normalised = (jnp.asarray(images, jnp.float32) - mean) / std
-        return self.network.apply(variables, normalised.astype(dtype), **options)
+        with unrounded(dtype):
+            return self.network.apply(variables, normalised.astype(dtype), **options)
 
     def _check(self, shape: tuple[int, ...]) -> None:
         if len(shape) != 4 or shape[3] != 3:
@@ -189,6 +189,12 @@ def _features(weights: tuple[Backbone, Weights], images: Images, mesh: Mesh | No
         return backbone._deepened(backbone._run(images, {"winograd": transformed}))["features"], None
 
     return devices.by_shares(of_share, mesh)(weights, images)[0]
+
+
+def unrounded(dtype: DTypeLike) -> AbstractContextManager:
+    """Within this, a GPU does not round the float32 operands of products to TF32."""
+    would_round = jax.default_backend() != "cpu" and dtype == jnp.float32
+    return jax.default_matmul_precision("highest" if would_round else None)
 
 
 def filled(rows: np.ndarray, size: int) -> np.ndarray:

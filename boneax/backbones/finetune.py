@@ -18,7 +18,7 @@ from jax.typing import DTypeLike
 from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
 
 from boneax import devices, progress
-from boneax.backbones.backbone import Backbone, Weights, filled
+from boneax.backbones.backbone import Backbone, Weights, filled, unrounded
 from boneax.backbones.layers import in_last_stages
 from boneax.errors import UsageError
 
@@ -212,7 +212,8 @@ def step(
         return totals[0] / jnp.where(totals[1] > 0, totals[1], 1), (totals, batch_stats)
 
     learnt = state.trained, state.head
-    gradient, (totals, batch_stats) = jax.grad(loss, has_aux=True)(learnt)
+    with unrounded(dtype):  # the convolutions' own gradient rules are traced after the network
+        gradient, (totals, batch_stats) = jax.grad(loss, has_aux=True)(learnt)
     direction, adam = _ADAM.update(gradient, state.adam)
     trained, head = jax.tree.map(lambda value, change: value - rate * change, learnt, direction)
     return State(trained, batch_stats, head, adam), totals

@@ -53,8 +53,7 @@ def test_steps_in_bfloat16_track_float32_and_keep_the_state_in_float32(small):
         np.testing.assert_allclose(half.batch_stats[name], statistic, rtol=0.05, atol=0.02)
 
 
-@pytest.mark.parametrize("name", ["mixnet_tiny", "vgg16"])
-def test_for_cuda_a_step_convolves_in_bfloat16(name, monkeypatch):
+def step_for_cuda(name, monkeypatch, dtype=None):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     entry = catalogue.entry(name)
     shapes = {
@@ -64,9 +63,20 @@ def test_for_cuda_a_step_convolves_in_bfloat16(name, monkeypatch):
     backbone = backbones.Backbone(name, entry.network, entry.normalisation, shapes, statistics)
     state = jax.eval_shape(lambda backbone: finetune.start(KEY, backbone, 3), backbone)
     batch = finetune.Batch(np.zeros((5, 32, 32, 3), np.uint8), np.zeros(5, np.int32), np.ones(5, np.float32))
-    traced = finetune.step.trace(backbone, state, batch, 0.1, WEIGHTS, KEY, 0)
-    text = traced.lower(lowering_platforms=("cuda",)).as_text()
+    traced = finetune.step.trace(backbone, state, batch, 0.1, WEIGHTS, KEY, 0, dtype=dtype)
+    return traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+@pytest.mark.parametrize("name", ["mixnet_tiny", "vgg16"])
+def test_for_cuda_a_step_convolves_in_bfloat16(name, monkeypatch):
+    text = step_for_cuda(name, monkeypatch)
     assert set(re.findall(r"stablehlo\.convolution.*x(\w+)>$", text, re.MULTILINE)) == {"bf16"}
+
+
+def test_for_cuda_float32_is_not_rounded_to_tf32(monkeypatch):
+    text = step_for_cuda("mixnet_tiny", monkeypatch, jnp.float32)
+    products = re.findall(r"stablehlo\.(?:convolution|dot_general).*", text)
+    assert {"HIGHEST" in product for product in products} == {True}
 
 
 @pytest.mark.parametrize(
