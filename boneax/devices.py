@@ -6,7 +6,7 @@ each process gets the whole result. With one device, all that is here hands back
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,8 +14,6 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from boneax.errors import UsageError
-
-Value = TypeVar("Value")
 
 AXIS = "devices"
 SPLIT, WHOLE = PartitionSpec(AXIS), PartitionSpec()
@@ -38,7 +36,7 @@ def is_first_process() -> bool:
     return jax.process_index() == 0
 
 
-def on_first(work: Callable[[], Value]) -> Value:
+def on_first[Value](work: Callable[[], Value]) -> Value:
     """Do `work` in the first process alone, and give every process its result or its refusal.
 
     For whatever may differ between hosts or must happen once, such as files and clocks: processes that
@@ -76,14 +74,14 @@ def split(rows: np.ndarray, mesh: Mesh | None) -> Any:
     return rows if mesh is None else _placed(rows, NamedSharding(mesh, SPLIT))
 
 
-def replicated(tree: Value, mesh: Mesh | None) -> Value:
+def replicated[Value](tree: Value, mesh: Mesh | None) -> Value:
     """A copy on each device."""
     if mesh is None:
         return tree
     return jax.tree.map(lambda leaf: _placed(np.asarray(leaf), NamedSharding(mesh, WHOLE)), tree)
 
 
-def local(tree: Value, mesh: Mesh | None) -> Value:
+def local[Value](tree: Value, mesh: Mesh | None) -> Value:
     """Replicated arrays as ordinary ones, which a process can use without the others."""
     return tree if mesh is None else jax.device_put(jax.device_get(tree))
 

@@ -23,7 +23,7 @@ Elephant = dict[str, Any]
 HERD_FLOATS = 2**27
 """Past about this much working memory on a CPU, the herd is scored in chunks."""
 LONG_SEARCH = 1e12
-"""In operations on a CPU. Past this a search is worth a progress bar, for which JAX 0.10 compiles it anew."""
+"""In operations on a CPU. Past this a search is worth a progress bar that moves."""
 GPU_SPEED_UP = 100
 
 
@@ -208,7 +208,7 @@ def tune(
 
 
 def run(space: Space, key: PRNGKeyArray, config: Config, params: Params, rows: Rows) -> tuple[Params, Curves]:
-    """`tune` as a task. Only a long search reports as it goes: JAX 0.10 caches no host callback."""
+    """`tune` as a task. Only a long search reports as it goes: a callback can outlast a generation."""
     ticks = progress.is_shown() and Search(config, space).is_long(params, rows)
     with progress.task("EHO", config.herd.generations) as advance:
         params, curves = tune(space, ticks, key, config, params, rows)

@@ -5,15 +5,13 @@ import textwrap
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from absl import flags
 
 from boneax.errors import UsageError
 from boneax.settings import text
 from boneax.settings.section import Flag, Section
-
-Settings = TypeVar("Settings", bound=Section)
 
 
 def _with_presets(argument: str) -> str:
@@ -28,7 +26,7 @@ def _with_presets(argument: str) -> str:
     return argument
 
 
-def parse(defaults: Settings, arguments: Sequence[str]) -> Settings:
+def parse[Settings: Section](defaults: Settings, arguments: Sequence[str]) -> Settings:
     values, known = flags.FlagValues(), {flag.name: flag for flag in defaults.flags()}
     for name, flag in known.items():
         define = flags.DEFINE_multi_string if flag.field.metadata["repeatable"] else flags.DEFINE_string

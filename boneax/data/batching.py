@@ -6,23 +6,19 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import UInt8
 
 from boneax.data import images
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(_CORES, 16)
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map` on threads, with at most `ahead` results begun and not yet taken."""
     remaining = iter(items)
     pool = ThreadPoolExecutor(THREADS)
@@ -49,5 +45,5 @@ def batches(
     with closing(
         map_ahead(lambda source: images.load(source, sizes, trim=trim, pad=pad), sources, ahead)
     ) as loaded:
-        while batch := list(itertools.islice(loaded, batch_size)):
+        for batch in itertools.batched(loaded, batch_size):
             yield [np.stack(of_one_size) for of_one_size in zip(*batch, strict=True)]

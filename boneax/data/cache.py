@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float32
@@ -17,8 +16,6 @@ from numpy.typing import ArrayLike
 
 from boneax.configuration import cache_folder, compiled_folder
 from boneax.errors import UsageError
-
-Result = TypeVar("Result")
 
 # Part of every key: raise it when decoding, resizing or the stored form changes.
 VERSION = 1
@@ -83,7 +80,7 @@ class Store:
     def clear(self) -> None:
         self._transaction(lambda database: database.execute("DELETE FROM entries"), "IMMEDIATE")
 
-    def _transaction(self, work: Callable[[sqlite3.Connection], Result], locking: str) -> Result:
+    def _transaction[Result](self, work: Callable[[sqlite3.Connection], Result], locking: str) -> Result:
         try:
             try:
                 return self._attempt(work, locking)
@@ -98,7 +95,7 @@ class Store:
                 "or set BONEAX_CACHE to another folder."
             ) from error
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], Result], locking: str) -> Result:
+    def _attempt[Result](self, work: Callable[[sqlite3.Connection], Result], locking: str) -> Result:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(self.path, timeout=_WAIT_SECONDS, isolation_level=None)) as database:
             if not database.execute("PRAGMA page_count").fetchone()[0]:

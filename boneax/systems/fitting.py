@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -24,7 +24,6 @@ from boneax.systems.extraction import Features
 from boneax.systems.model import ALL_GROUPS, Model, joined, traits
 from boneax.systems.shelf import Shelf
 
-T = TypeVar("T")
 Rows = Int[np.ndarray, " rows"]
 FUSION_FOLDS = 7
 """A fusion has few parameters, so its networks give up only one part in this many for validation."""
@@ -48,7 +47,7 @@ class _Extracted(NamedTuple):
     curves: head.Curves
 
 
-def _once(memory: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
+def _once[T](memory: dict[Hashable, Any], key: Hashable, compute: Callable[[], T]) -> T:
     if key not in memory:
         memory[key] = compute()
     return memory[key]

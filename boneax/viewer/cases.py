@@ -1,7 +1,6 @@
 """The images that the page can ask about: those of --data, by number, and those dropped on it."""
 
 import hashlib
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -46,7 +45,7 @@ class Collection:
             dataset = dataset.take(np.random.default_rng(0).permutation(len(dataset)))
         self.dataset = dataset
         named = cache_folder() if dataset.synthetic else Path(source).expanduser()
-        self._roots = [_real(named), _real(named if named.is_dir() else named.parent)]
+        self._roots = [named.resolve(), (named if named.is_dir() else named.parent).resolve()]
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -54,12 +53,8 @@ class Collection:
     def __getitem__(self, number: int) -> Case:
         """Raises `UnreadableImage`."""
         row = self.dataset.take([number])
-        path = _real((row.paths or ())[0])
+        path = (row.paths or ())[0].resolve()
         if not any(map(path.is_relative_to, self._roots)):
             raise images.UnreadableImage("outside: its path or a link leads out of the folder of --data")
         label = "" if row.labels is None else str(row.labels[0])
         return Case(row.names[0], images.file_content(path), label, row)
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links before Python 3.13
