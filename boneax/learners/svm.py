@@ -232,7 +232,7 @@ def _train(
     else:
         used = coefficients.any(axis=1)
         # Filled up with zeros, so that the folds' machines share a compiled program.
-        filling = (0, -used.sum() % _SUPPORT_STEP), (0, 0)
+        filling = (0, -int(used.sum()) % _SUPPORT_STEP), (0, 0)
         params = {
             "support": np.pad(features[used], filling),
             "coefficients": np.pad(coefficients[used], filling),

@@ -75,7 +75,7 @@ def about_case(desk: Desk, number: int, case: Case) -> Json:
 
 def _numbers(values: ArrayLike) -> Any:
     """Nested lists, with None for what JSON can't hold."""
-    finite = np.isfinite(values)
+    finite = np.isfinite(np.asarray(values))
     return np.where(finite, np.asarray(values, object), np.array(None)).tolist()
 
 
